@@ -1,0 +1,40 @@
+// Package shared locates the recordings, swagger and corpus that some tests
+// read. They are other people's files, so they live outside the repository.
+package shared
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Root returns the top of the repository.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+// Dir returns the folder named by TENANTRY_SHARED, by default ../shared beside
+// the repository. Without it the test is skipped, or in CI fails.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir := cmp.Or(os.Getenv("TENANTRY_SHARED"), filepath.Join("..", "shared"))
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(Root(), dir)
+	}
+	if _, err := os.Stat(filepath.Join(dir, "corpus")); err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatalf("the shared material is missing: %v", err)
+		}
+		t.Skipf("skipped: no shared material at %s (set TENANTRY_SHARED)", dir)
+	}
+	return dir
+}
+
+// Path returns a path under Dir.
+func Path(t testing.TB, elem ...string) string {
+	t.Helper()
+	return filepath.Join(append([]string{Dir(t)}, elem...)...)
+}
