@@ -1,0 +1,81 @@
+// Package pgtest gives each test its own database on a real PostgreSQL, of
+// which a test binary runs one.
+package pgtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantry/tenantry/internal/embeddedpg"
+)
+
+var (
+	underMain bool
+	dir       string
+	server    *embeddedpg.Server
+	databases atomic.Int64
+
+	// The server starts with the first test that needs it, so that the others
+	// can be run alone without waiting.
+	start = sync.OnceValue(func() (err error) {
+		if dir, err = os.MkdirTemp("", "tenantry-pgtest-"); err != nil {
+			return err
+		}
+		server, err = embeddedpg.Start(context.Background(), embeddedpg.Options{Dir: dir, Offline: Offline(), NoSync: true})
+		return err
+	})
+)
+
+// Offline reports whether TENANTRY_TEST_OFFLINE forbids tests to download
+// PostgreSQL. A test that starts a server of its own passes it on.
+func Offline() bool { return os.Getenv("TENANTRY_TEST_OFFLINE") == "1" }
+
+// Main runs the tests, removes the server and exits. Call it from TestMain.
+func Main(m *testing.M) {
+	underMain = true
+	code := m.Run()
+	var err error
+	if server != nil {
+		err = server.Stop()
+	}
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
+		fmt.Fprintln(os.Stderr, "pgtest:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// Database returns a superuser's URL for a new, empty database. It is dropped
+// when the test ends, even if connections to it are still open.
+func Database(t testing.TB) string {
+	t.Helper()
+	require.True(t, underMain, "this package's TestMain must call pgtest.Main")
+	require.NoError(t, start())
+
+	name := fmt.Sprintf("test_%d", databases.Add(1))
+	execute(t, "CREATE DATABASE "+name)
+	t.Cleanup(func() { execute(t, "DROP DATABASE "+name+" WITH (FORCE)") })
+
+	u, err := url.Parse(server.URL())
+	require.NoError(t, err)
+	u.Path = name
+	return u.String()
+}
+
+func execute(t testing.TB, statement string) {
+	t.Helper()
+	ctx := context.Background() // the test's context has ended by the time of cleanup
+	conn, err := pgx.Connect(ctx, server.URL())
+	require.NoError(t, err)
+	_, err = conn.Exec(ctx, statement)
+	require.NoError(t, errors.Join(err, conn.Close(ctx)))
+}
