@@ -106,15 +106,15 @@ func (c *cluster) stopOrphan(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	if _, err := probePort(file.port); err == nil {
-		// Nothing listens, so the file is left from a crash, and after a reboot its
-		// process id may be a stranger's: pg_ctl would signal it, and postgres would
-		// refuse to start. Shared memory still guards against surviving backends.
-		return os.RemoveAll(c.pidPath())
-	}
 	running := func() bool { return c.run(ctx, c.dataDir(), "", "pg_ctl", "status") == nil }
-	if !running() {
-		return nil
+	if _, err := probePort(file.port); err == nil || !running() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		// The file is left from a crash, and after a reboot its process id may be a
+		// stranger's: pg_ctl would signal it, and postgres would refuse to start.
+		// Shared memory still guards against backends that survived.
+		return os.RemoveAll(c.pidPath())
 	}
 	// pg_ctl also fails if the orphan ends by itself in the meantime.
 	if err := c.run(ctx, c.dataDir(), "", "pg_ctl", "stop", "--mode=fast"); err != nil && running() {
