@@ -1,0 +1,1283 @@
+openapi: 3.1.0
+info:
+  title: Tenantry
+  version: "1"
+  summary: Azure governance across many tenants.
+  description: |
+    Ask for Lighthouse delegations, role assignments, policy and blueprints in any tenant under governance.
+    A request is checked, stored, and then seen through against Azure Resource Manager (ARM).
+
+    - JSON is camelCase, with ARM's name for a field wherever ARM has one. Unknown fields are refused, and `null` means absent.
+    - Errors are RFC 9457 problems with a stable `code`, listing all faults at once.
+    - Lists are newest first. Follow `nextLink` until it is absent.
+servers:
+  - url: /
+    description: The server that serves this document.
+security:
+  - bearer: []
+tags:
+  - {name: requests, description: "Changes asked for, with their plans and approvals."}
+  - {name: assignments, description: What Tenantry looks after.}
+  - {name: tenants, description: The Entra tenants under governance.}
+  - {name: audit, description: "The event log, and who has or had access."}
+  - {name: service, description: The caller and the installation.}
+paths:
+  /v1/me:
+    get:
+      operationId: getMe
+      tags: [service]
+      summary: Show the caller
+      description: Who the token says is calling, and what the rules give that caller.
+      responses:
+        "200": {description: The caller., content: {application/json: {schema: {$ref: "#/components/schemas/Me"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/installation:
+    get:
+      operationId: getInstallation
+      tags: [service]
+      summary: Show the installation
+      description: Whether work is paused or halted everywhere.
+      responses:
+        "200": {$ref: "#/components/responses/InstallationState"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/installation/pause:
+    post:
+      operationId: pauseInstallation
+      tags: [service]
+      summary: Pause every tenant
+      description: Stops grants everywhere. Removals and expiry go on. Needs `manageTenants` over all tenants.
+      responses:
+        "200": {$ref: "#/components/responses/InstallationState"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/installation/resume:
+    post:
+      operationId: resumeInstallation
+      tags: [service]
+      summary: Resume work everywhere
+      description: Ends a pause of everything, and the halt that follows a restore. Tenants paused one by one stay paused.
+      responses:
+        "200": {$ref: "#/components/responses/InstallationState"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/requests:
+    post:
+      operationId: submitRequest
+      tags: [requests]
+      summary: Submit a request
+      description: Checks one change against Azure and the rules, and accepts it. An accepted request always reaches a final status.
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody:
+        description: The change, with exactly one kind.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RequestInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/OneRequest"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: listRequests
+      tags: [requests]
+      summary: List requests
+      description: The requests that the caller may read, newest first.
+      parameters:
+        - $ref: "#/components/parameters/TenantFilter"
+        - $ref: "#/components/parameters/KindFilter"
+        - {name: status, in: query, description: Only requests in this status., schema: {$ref: "#/components/schemas/RequestStatus"}}
+        - {name: reference, in: query, description: Only requests with exactly this reference., schema: {type: string, maxLength: 256}, example: CHG-1042}
+        - {name: rolloutId, in: query, description: Only the requests of this rollout., schema: {$ref: "#/components/schemas/Id"}}
+        - {name: requestedBy, in: query, description: Only the caller's own requests., schema: {type: string, enum: [me]}, example: me}
+        - {name: approvable, in: query, description: Only requests that wait for an approval that the caller can give., schema: {type: boolean}, example: true}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {$ref: "#/components/responses/ManyRequests"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/requests/batch:
+    post:
+      operationId: submitBatch
+      tags: [requests]
+      summary: Submit many requests
+      description: Accepts all of them or none. A request may use what an earlier one in the batch creates, and then runs after it.
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody:
+        description: The requests, in order.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ManyRequests"}
+        "202": {$ref: "#/components/responses/ManyRequests"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/requests/{id}:
+    get:
+      operationId: getRequest
+      tags: [requests]
+      summary: Read a request
+      description: The request with its plan and the state of each step.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/Prefer"
+      responses:
+        "200": {$ref: "#/components/responses/OneRequest"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/requests/{id}/cancel:
+    post:
+      operationId: cancelRequest
+      tags: [requests]
+      summary: Cancel a request
+      description: Stops a request before its next step. A step that ARM is working on is finished first, and steps that are done stand.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {$ref: "#/components/responses/OneRequest"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/requests/{id}/approve:
+    post:
+      operationId: approveRequest
+      tags: [requests]
+      summary: Approve a request
+      description: Approves the plan with this hash. Neither the requester nor a beneficiary can approve.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        description: The plan that was reviewed.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/OneRequest"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/requests/{id}/reject:
+    post:
+      operationId: rejectRequest
+      tags: [requests]
+      summary: Reject a request
+      description: Ends a request that awaits approval as `Canceled`, with the code `Rejected`.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        description: Why.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RejectionInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/OneRequest"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/requests/{id}/retry:
+    post:
+      operationId: retryRequest
+      tags: [requests]
+      summary: Retry a request
+      description: Submits a failed or canceled request again, as a new one that is judged afresh and writes only what is left.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/assignments:
+    get:
+      operationId: listAssignments
+      tags: [assignments]
+      summary: List assignments
+      description: What Tenantry looks after, or once did, newest first.
+      parameters:
+        - $ref: "#/components/parameters/TenantFilter"
+        - $ref: "#/components/parameters/KindFilter"
+        - {name: status, in: query, description: Only assignments in this status., schema: {$ref: "#/components/schemas/AssignmentStatus"}}
+        - $ref: "#/components/parameters/PrincipalFilter"
+        - {name: scope, in: query, description: Only assignments at exactly this scope., schema: {$ref: "#/components/schemas/Scope"}}
+        - {name: azureId, in: query, description: "Only the assignment with this ARM id, bare or followed by `|` and the customer's tenant id.", schema: {$ref: "#/components/schemas/AzureId"}}
+        - {name: expiresBefore, in: query, description: Only assignments that end before this time., schema: {$ref: "#/components/schemas/Time"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of assignments., content: {application/json: {schema: {$ref: "#/components/schemas/AssignmentList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/assignments/{id}:
+    get:
+      operationId: getAssignment
+      tags: [assignments]
+      summary: Read an assignment
+      description: The assignment with its content and the holds that keep it.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+      responses:
+        "200": {description: The assignment., content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/principals/{principalId}/offboard:
+    post:
+      operationId: offboardPrincipal
+      tags: [assignments]
+      summary: Offboard a principal
+      description: Removes every role that Tenantry granted this principal, in every tenant that the caller may read, and cancels grants to it that are not done yet.
+      parameters:
+        - {name: principalId, in: path, required: true, description: The principal's object id., schema: {$ref: "#/components/schemas/Guid"}}
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {$ref: "#/components/responses/ManyRequests"}
+        "202": {$ref: "#/components/responses/ManyRequests"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/tenants:
+    get:
+      operationId: listTenants
+      tags: [tenants]
+      summary: List tenants
+      description: The registered tenants in which the caller has any right, newest first.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of tenants., content: {application/json: {schema: {$ref: "#/components/schemas/TenantList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/tenants/{tenantId}:
+    get:
+      operationId: getTenant
+      tags: [tenants]
+      summary: Read a tenant
+      description: The tenant, with the subscriptions that ARM says are at home there.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+      responses:
+        "200": {$ref: "#/components/responses/OneTenant"}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putTenant
+      tags: [tenants]
+      summary: Register or change a tenant
+      description: Labels select rules, so the caller must be allowed to manage the tenant under both its old and its new labels.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+      requestBody:
+        description: The tenant's settings.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TenantInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/OneTenant"}
+        "201": {$ref: "#/components/responses/OneTenant"}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteTenant
+      tags: [tenants]
+      summary: Delete a tenant
+      description: Possible once nothing is held or queued there. Its requests and events are kept.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+      responses:
+        "204": {description: The tenant is no longer registered.}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/tenants/{tenantId}/pause:
+    post:
+      operationId: pauseTenant
+      tags: [tenants]
+      summary: Pause a tenant
+      description: Stops grants in this tenant. Removals and expiry go on.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+      responses:
+        "200": {$ref: "#/components/responses/OneTenant"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/tenants/{tenantId}/resume:
+    post:
+      operationId: resumeTenant
+      tags: [tenants]
+      summary: Resume a tenant
+      description: Lets the grants that were waiting run.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+      responses:
+        "200": {$ref: "#/components/responses/OneTenant"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/tenants/{tenantId}/offboard:
+    post:
+      operationId: offboardTenant
+      tags: [tenants]
+      summary: Offboard a tenant
+      description: Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        description: What to do with the things in Azure.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/OffboardInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ManyRequests"}
+        "202": {$ref: "#/components/responses/ManyRequests"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/discovery:
+    get:
+      operationId: getDiscovery
+      tags: [tenants]
+      summary: Discover tenants
+      description: What the configured credentials can see. Needs the right to read or manage all tenants.
+      responses:
+        "200": {description: What was found., content: {application/json: {schema: {$ref: "#/components/schemas/Discovery"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/events:
+    get:
+      operationId: listEvents
+      tags: [audit]
+      summary: Follow the event log
+      description: CloudEvents in the order of their commits, oldest first. `nextLink` is always there, and a reader that follows it misses none.
+      parameters:
+        - $ref: "#/components/parameters/TenantFilter"
+        - {name: subject, in: query, description: "Only events about this request, assignment or rollout.", schema: {$ref: "#/components/schemas/Id"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of events., content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/access:
+    get:
+      operationId: listAccess
+      tags: [audit]
+      summary: Who has which role now
+      description: Read from Azure, with the Lighthouse grants that Azure's own list leaves out. CSV holds all rows, unpaged.
+      parameters:
+        - {name: tenantId, in: query, required: true, description: The tenant to read., schema: {$ref: "#/components/schemas/Guid"}}
+        - $ref: "#/components/parameters/PrincipalFilter"
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/Accept"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: The grants.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/AccessList"}}
+            text/csv: {schema: {$ref: "#/components/schemas/Csv"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/access/history:
+    get:
+      operationId: listAccessHistory
+      tags: [audit]
+      summary: Who held what, and who approved it
+      description: Every hold from Tenantry's records, newest first. CSV holds all rows, unpaged.
+      parameters:
+        - $ref: "#/components/parameters/TenantFilter"
+        - $ref: "#/components/parameters/PrincipalFilter"
+        - $ref: "#/components/parameters/KindFilter"
+        - {name: at, in: query, description: Only holds that were in force at this time., schema: {$ref: "#/components/schemas/Time"}}
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/Accept"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: The holds.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/HoldRecordList"}}
+            text/csv: {schema: {$ref: "#/components/schemas/Csv"}}
+        default: {$ref: "#/components/responses/Refusal"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, bearerFormat: JWT, description: "An Entra access token, v1 or v2, for Tenantry's audience."}
+  parameters:
+    PathId: {name: id, in: path, required: true, description: The id that Tenantry gave it., schema: {type: string, maxLength: 128}, example: req_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga}
+    TenantId: {name: tenantId, in: path, required: true, description: The Entra tenant's id., schema: {$ref: "#/components/schemas/Guid"}}
+    TenantFilter: {name: tenantId, in: query, description: Only this tenant., schema: {$ref: "#/components/schemas/Guid"}}
+    PrincipalFilter: {name: principalId, in: query, description: Only roles of this principal., schema: {$ref: "#/components/schemas/Guid"}}
+    KindFilter: {name: kind, in: query, description: Only this kind., schema: {$ref: "#/components/schemas/Kind"}}
+    DryRun: {name: dryRun, in: query, description: "Answer 200 with what would be done, and store nothing.", schema: {type: boolean}, example: true}
+    Limit: {name: limit, in: query, description: The most entries on a page. The default is 100., schema: {type: integer, minimum: 1, maximum: 1000}, example: 100}
+    Cursor: {name: cursor, in: query, description: Where to go on. Take it from `nextLink`., schema: {type: string, maxLength: 256}, example: "1042"}
+    Format: {name: format, in: query, description: The format of the answer. It wins over `Accept`., schema: {$ref: "#/components/schemas/ExportFormat"}}
+    Accept: {name: Accept, in: header, description: "`text/csv` asks for CSV.", schema: {type: string}, example: text/csv}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+      schema: {type: string, minLength: 1, maxLength: 255}
+      example: order-7781
+    Prefer: {name: Prefer, in: header, description: "`wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.", schema: {type: string}, example: wait=30}
+  responses:
+    Refusal:
+      description: |
+        400 malformed; 401 no valid token; 403 refused by the rules; 404 absent or not yours to see; 409 the wrong state;
+        413 too large; 422 well formed but wrong; 429 and 503 come with `Retry-After`.
+      content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+    OneRequest: {description: The request., content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}}
+    ManyRequests: {description: The requests., content: {application/json: {schema: {$ref: "#/components/schemas/RequestList"}}}}
+    Accepted:
+      description: The request is stored and will be seen through.
+      headers:
+        Location: {description: The request's URL., required: true, schema: {type: string}}
+        Operation-Location: {description: "The same URL, for Azure's pollers.", required: true, schema: {type: string}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}
+    OneTenant: {description: The tenant., content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}}
+    InstallationState: {description: The installation., content: {application/json: {schema: {$ref: "#/components/schemas/Installation"}}}}
+  schemas:
+    Guid: {type: string, format: uuid, description: A GUID in any letter case., examples: [bbbbbbbb-0000-4000-8000-000000000000]}
+    Id: {type: string, minLength: 1, maxLength: 128, description: An opaque id that starts with its type., examples: [asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga]}
+    Time: {type: string, format: date-time, description: "An RFC 3339 time, with its offset.", examples: ["2027-03-01T17:00:00Z"]}
+    Duration: {type: string, minLength: 1, maxLength: 64, description: "An ISO 8601 duration of weeks, days, hours, minutes and seconds.", examples: [PT8H]}
+    Scope: {type: string, maxLength: 2048, description: "An ARM scope: `/`, a management group, a subscription, a resource group or a resource.", examples: [/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app]}
+    AzureId: {type: string, minLength: 1, maxLength: 2400, description: A full ARM id., examples: [/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54]}
+    RoleId: {type: string, minLength: 1, maxLength: 2400, description: A role definition's GUID or full ARM id., examples: [acdd72a7-3385-48ef-bd42-f606fba81ae7]}
+    Reason: {type: string, maxLength: 2048, description: "Why, for approvers and the audit trail.", examples: [Tagging baseline]}
+    Reference: {type: string, maxLength: 256, description: "The caller's own reference, such as a ticket.", examples: [CHG-1042]}
+    NextLink: {type: string, description: The absolute URL of the next page., examples: ["https://tenantry.example/v1/requests?cursor=1042"]}
+    Csv: {type: string, description: "Rows under a header. A cell that a spreadsheet could run as a formula starts with `'`.", examples: ["principalId,roleDefinitionId,scope\n"]}
+    ExportFormat: {type: string, enum: [json, csv], description: The format of an export., examples: [csv]}
+    Json: {description: "Any JSON value, carried to ARM digit for digit.", x-go-type: json.RawMessage, examples: [project]}
+    JsonObject: {type: object, additionalProperties: true, description: "Any JSON object, carried to ARM digit for digit.", x-go-type: json.RawMessage, examples: [{category: Tags}]}
+    Parameters:
+      type: object
+      description: Values by name. An object whose only key is `value` (or, in a blueprint, `reference`) is a wrapper; anything else is the value itself.
+      maxProperties: 1000
+      additionalProperties: {$ref: "#/components/schemas/Json"}
+      examples: [{tagName: project}]
+    Labels:
+      type: object
+      description: Labels, by which rules and rollouts select tenants.
+      maxProperties: 64
+      propertyNames: {minLength: 1, maxLength: 128}
+      additionalProperties: {type: string, maxLength: 256}
+      examples: [{tier: gold}]
+    Kind:
+      type: string
+      description: What a request asks for.
+      enum: [roleAssignment, delegation, policyAssignment, policyDefinition, policySetDefinition, policyExemption, remediation, blueprintAssignment, removal]
+      examples: [roleAssignment]
+    Problem:
+      type: object
+      description: An RFC 9457 problem.
+      required: [type, title, status, code, detail, errors]
+      properties:
+        type: {type: string, description: "Always `about:blank`: branch on `code`."}
+        title: {type: string, description: The HTTP status in words.}
+        status: {type: integer, description: The HTTP status.}
+        code: {type: string, description: "A stable code, that of the first fault."}
+        detail: {type: string, description: "What is wrong, and the way out."}
+        errors: {type: array, description: Every fault that was found., items: {$ref: "#/components/schemas/Fault"}}
+      examples:
+        - {type: "about:blank", title: Unprocessable Entity, status: 422, code: InvalidScope, detail: The scope is empty., errors: [{pointer: /roleAssignment/scope, code: InvalidScope, detail: The scope is empty.}]}
+    Fault:
+      type: object
+      description: One thing that is wrong with a call.
+      required: [pointer, code, detail]
+      properties:
+        pointer: {type: string, description: A JSON pointer into the body; empty where the fault is not in one field.}
+        code: {type: string, description: A stable code.}
+        detail: {type: string, description: "What is wrong, and the way out."}
+      examples: [{pointer: /roleAssignment/scope, code: InvalidScope, detail: The scope is empty.}]
+    Actor:
+      type: object
+      description: Who did something. Tenantry's own work has `system` and no ids.
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        objectId: {$ref: "#/components/schemas/Guid"}
+        name: {type: string, description: "A name to show, never used to decide anything."}
+        system: {type: string, description: "The part of Tenantry that acted, such as `expiry`."}
+      examples: [{tenantId: aaaaaaaa-0000-4000-8000-000000000000, objectId: aaaaaaaa-3333-4000-8000-000000000001, name: admin}]
+    OnBehalfOf:
+      type: object
+      description: The user for whom a portal acts. A rule must allow it, and both are recorded.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [objectId]
+      properties:
+        objectId: {$ref: "#/components/schemas/Guid"}
+        tenantId: {$ref: "#/components/schemas/Guid", description: "The user's tenant, by default the portal's."}
+        name: {type: string, maxLength: 256, description: A name to show.}
+      examples: [{objectId: dddddddd-3333-4000-8000-000000000001}]
+    Me:
+      type: object
+      description: The caller and its rights.
+      required: [tenantId, objectId, rights]
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        objectId: {$ref: "#/components/schemas/Guid"}
+        name: {type: string, description: The name in the token.}
+        groups: {type: array, description: The groups in the token., items: {$ref: "#/components/schemas/Guid"}}
+        roles: {type: array, description: The app roles in the token., items: {type: string}}
+        rights: {type: array, description: One entry for each rule that names the caller., items: {$ref: "#/components/schemas/Entitlement"}}
+      examples: [{tenantId: aaaaaaaa-0000-4000-8000-000000000000, objectId: aaaaaaaa-3333-4000-8000-000000000002, rights: [{rule: auditors, rights: [read], allTenants: true}]}]
+    Entitlement:
+      type: object
+      description: What one rule gives the caller.
+      required: [rule, rights]
+      properties:
+        rule: {type: string, description: The rule's name.}
+        rights: {type: array, description: The rights that it gives., items: {type: string}}
+        allTenants: {type: boolean, description: It holds in every tenant.}
+        tenantIds: {type: array, description: It holds in these tenants., items: {$ref: "#/components/schemas/Guid"}}
+        labels: {$ref: "#/components/schemas/Labels"}
+      examples: [{rule: auditors, rights: [read], allTenants: true}]
+    Installation:
+      type: object
+      description: The state shared by all replicas.
+      required: [installationId, paused, halted]
+      properties:
+        installationId: {$ref: "#/components/schemas/Guid"}
+        paused: {type: boolean, description: Grants wait in every tenant.}
+        halted: {type: boolean, description: "The database was restored, and nothing is written to Azure until an operator resumes."}
+      examples: [{installationId: 6f1c2d3e-0000-4000-8000-000000000000, paused: false, halted: false}]
+    OnDrift: {type: string, enum: [report, repair], description: What to do when Azure no longer matches. The default only reports., examples: [report]}
+    RequestInput:
+      type: object
+      description: One change in one tenant. Give exactly one kind.
+      additionalProperties: false
+      required: [tenantId]
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        reason: {$ref: "#/components/schemas/Reason"}
+        reference: {$ref: "#/components/schemas/Reference"}
+        onBehalfOf: {$ref: "#/components/schemas/OnBehalfOf"}
+        expiresIn: {$ref: "#/components/schemas/Duration", description: "How long it lasts, from when it is made."}
+        expiresAt: {$ref: "#/components/schemas/Time", description: When it ends.}
+        adopt: {type: boolean, description: Take over what someone else made under the same identity.}
+        onDrift: {$ref: "#/components/schemas/OnDrift"}
+        roleAssignment: {$ref: "#/components/schemas/RoleAssignment"}
+        delegation: {$ref: "#/components/schemas/Delegation"}
+        policyAssignment: {$ref: "#/components/schemas/PolicyAssignment"}
+        policyDefinition: {$ref: "#/components/schemas/PolicyDefinition"}
+        policySetDefinition: {$ref: "#/components/schemas/PolicySetDefinition"}
+        policyExemption: {$ref: "#/components/schemas/PolicyExemption"}
+        remediation: {$ref: "#/components/schemas/Remediation"}
+        blueprintAssignment: {$ref: "#/components/schemas/BlueprintAssignment"}
+        removal: {$ref: "#/components/schemas/Removal"}
+      examples:
+        - tenantId: bbbbbbbb-0000-4000-8000-000000000000
+          reason: Tagging baseline
+          policyAssignment:
+            scope: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app
+            name: inherit-project-tag
+            policyDefinitionId: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54
+            parameters: {tagName: project}
+            identity: {type: SystemAssigned}
+    Batch:
+      type: object
+      description: Requests that are accepted together or not at all.
+      additionalProperties: false
+      required: [requests]
+      properties:
+        requests: {type: array, description: "The requests, in order.", minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/RequestInput"}}
+      examples:
+        - requests:
+            - tenantId: dddddddd-0000-4000-8000-000000000000
+              roleAssignment: {scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, principalId: dddddddd-3333-4000-8000-000000000001, principalType: User, roleName: Reader}
+    RoleAssignment:
+      type: object
+      description: A role for a principal at a scope. Give `roleDefinitionId` or `roleName`.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [scope, principalId, principalType]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        principalId: {$ref: "#/components/schemas/Guid", description: "The object id, not an application's client id."}
+        principalType: {$ref: "#/components/schemas/PrincipalType"}
+        roleDefinitionId: {$ref: "#/components/schemas/RoleId"}
+        roleName: {type: string, minLength: 1, maxLength: 512, description: "The role's name, in any letter case."}
+        description: {type: string, maxLength: 2048, description: Shown in Azure.}
+        condition: {type: string, maxLength: 8192, description: An attribute condition that narrows the role.}
+        conditionVersion: {type: string, maxLength: 16, description: "`2.0`, the default."}
+        delegatedManagedIdentityResourceId: {$ref: "#/components/schemas/AzureId", description: "Through Lighthouse, the managed identity or the resource that carries it."}
+      examples: [{scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, principalId: dddddddd-3333-4000-8000-000000000001, principalType: User, roleName: Reader}]
+    PrincipalType: {type: string, enum: [User, Group, ServicePrincipal, ForeignGroup, Device], description: What the principal is. A managed identity is a `ServicePrincipal`., examples: [User]}
+    Delegation:
+      type: object
+      description: A Lighthouse delegation of a subscription or resource group.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [scope, name, authorizations]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        name: {type: string, minLength: 1, maxLength: 256, description: "The offer's name, which the customer sees."}
+        description: {type: string, maxLength: 2048, description: The offer's description.}
+        managedByTenantId: {$ref: "#/components/schemas/Guid", description: By default the managing tenant. Others must be in the configuration.}
+        authorizations: {type: array, description: Permanent roles., minItems: 1, maxItems: 500, items: {$ref: "#/components/schemas/Authorization"}}
+        eligibleAuthorizations: {type: array, description: Roles that must be activated., maxItems: 500, items: {$ref: "#/components/schemas/EligibleAuthorization"}}
+      examples:
+        - {scope: /subscriptions/cccccccc-1111-4000-8000-000000000001, name: Managed services, authorizations: [{principalId: aaaaaaaa-2222-4000-8000-000000000000, roleDefinitionId: acdd72a7-3385-48ef-bd42-f606fba81ae7}]}
+    Authorization:
+      type: object
+      description: A built-in role for a principal of the managing tenant.
+      additionalProperties: false
+      required: [principalId, roleDefinitionId]
+      properties:
+        principalId: {$ref: "#/components/schemas/Guid"}
+        principalIdDisplayName: {type: string, maxLength: 256, description: The name that the customer sees.}
+        roleDefinitionId: {$ref: "#/components/schemas/RoleId"}
+        delegatedRoleDefinitionIds: {type: array, description: "With User Access Administrator, the roles that it may grant to managed identities.", maxItems: 1000, items: {$ref: "#/components/schemas/RoleId"}}
+      examples: [{principalId: aaaaaaaa-2222-4000-8000-000000000000, roleDefinitionId: acdd72a7-3385-48ef-bd42-f606fba81ae7}]
+    EligibleAuthorization:
+      type: object
+      description: A role that a user or group of the managing tenant activates when needed.
+      additionalProperties: false
+      required: [principalId, roleDefinitionId]
+      properties:
+        principalId: {$ref: "#/components/schemas/Guid"}
+        principalIdDisplayName: {type: string, maxLength: 256, description: The name that the customer sees.}
+        roleDefinitionId: {$ref: "#/components/schemas/RoleId"}
+        justInTimeAccessPolicy: {$ref: "#/components/schemas/JustInTimeAccessPolicy"}
+      examples: [{principalId: aaaaaaaa-3333-4000-8000-000000000001, roleDefinitionId: b24988ac-6180-42a0-ab88-20f7382dd24c, justInTimeAccessPolicy: {multiFactorAuthProvider: Azure}}]
+    JustInTimeAccessPolicy:
+      type: object
+      description: What activating an eligible role takes.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [multiFactorAuthProvider]
+      properties:
+        multiFactorAuthProvider: {type: string, enum: [Azure, None], description: Whether activation needs a second factor.}
+        maximumActivationDuration: {$ref: "#/components/schemas/Duration", description: "From PT30M to PT8H, the default."}
+        managedByTenantApprovers: {type: array, description: Who approves an activation., maxItems: 10, items: {$ref: "#/components/schemas/EligibleApprover"}}
+      examples: [{multiFactorAuthProvider: Azure, maximumActivationDuration: PT4H}]
+    EligibleApprover:
+      type: object
+      description: A user or group that approves activations.
+      additionalProperties: false
+      required: [principalId]
+      properties:
+        principalId: {$ref: "#/components/schemas/Guid"}
+        principalIdDisplayName: {type: string, maxLength: 256, description: The name that the customer sees.}
+      examples: [{principalId: aaaaaaaa-3333-4000-8000-000000000002}]
+    PolicyAssignment:
+      type: object
+      description: A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [scope]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        name: {type: string, minLength: 1, maxLength: 256, description: "At most 64 characters, or 24 at a management group."}
+        policyDefinitionId: {$ref: "#/components/schemas/AzureId", description: A definition or initiative.}
+        definitionVersion: {type: string, maxLength: 64, description: "Such as `1.*.*`; by default the current major version."}
+        displayName: {type: string, maxLength: 128, description: Shown in Azure., x-go-type-skip-optional-pointer: false}
+        description: {type: string, maxLength: 512, description: Shown in Azure., x-go-type-skip-optional-pointer: false}
+        parameters: {$ref: "#/components/schemas/Parameters"}
+        metadata: {$ref: "#/components/schemas/JsonObject"}
+        enforcementMode: {type: string, enum: [Default, DoNotEnforce], description: Whether the effect is enforced or only reported.}
+        notScopes: {type: array, x-omitempty: false, x-omitzero: true, description: Scopes under this one that are left out., maxItems: 400, items: {$ref: "#/components/schemas/Scope"}}
+        nonComplianceMessages: {type: array, x-omitempty: false, x-omitzero: true, description: What a refused user is told., maxItems: 1001, items: {$ref: "#/components/schemas/NonComplianceMessage"}}
+        overrides: {type: array, x-omitempty: false, x-omitzero: true, description: Changes to members' effects or versions., maxItems: 10, items: {$ref: "#/components/schemas/Override"}}
+        resourceSelectors: {type: array, x-omitempty: false, x-omitzero: true, description: Which resources are evaluated., maxItems: 10, items: {$ref: "#/components/schemas/ResourceSelector"}}
+        identity: {$ref: "#/components/schemas/Identity"}
+        location: {type: string, maxLength: 64, description: "Where the identity lives, by default the tenant's location."}
+        identityRoles: {type: array, x-omitempty: false, x-omitzero: true, description: "Roles for the identity in place of the definition's; `[]` grants none.", maxItems: 100, items: {$ref: "#/components/schemas/RoleId"}}
+        copyFrom: {$ref: "#/components/schemas/AzureId", description: An assignment that gives the fields left out. Its `notScopes` and `identity` are never copied.}
+        remediate: {type: boolean, description: Repair what is not compliant once the identity has its roles.}
+      examples:
+        - {scope: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001, name: inherit-project-tag, policyDefinitionId: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54, parameters: {tagName: project}, identity: {type: SystemAssigned}}
+    Identity:
+      type: object
+      description: The managed identity with which a policy remediates.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {type: string, enum: [SystemAssigned, UserAssigned, None], description: "A new identity, an existing one, or none."}
+        userAssignedIdentities:
+          type: object
+          description: With `UserAssigned`, exactly one identity's ARM id as a key.
+          maxProperties: 1
+          additionalProperties: {$ref: "#/components/schemas/JsonObject"}
+      examples: [{type: SystemAssigned}]
+    NonComplianceMessage:
+      type: object
+      description: A message for the whole assignment, or for one member of an initiative.
+      additionalProperties: false
+      required: [message]
+      properties:
+        message: {type: string, minLength: 1, maxLength: 4096, description: The text.}
+        policyDefinitionReferenceId: {type: string, maxLength: 512, description: The member that it is for.}
+      examples: [{message: Every resource needs a project tag.}]
+    Override:
+      type: object
+      description: Another effect or version for the members selected.
+      additionalProperties: false
+      required: [kind, value]
+      properties:
+        kind: {type: string, enum: [policyEffect, definitionVersion], description: What is overridden.}
+        value: {type: string, minLength: 1, maxLength: 128, description: The effect or version.}
+        selectors: {type: array, description: Where it applies., maxItems: 10, items: {$ref: "#/components/schemas/Selector"}}
+      examples: [{kind: policyEffect, value: Audit}]
+    ResourceSelector:
+      type: object
+      description: Resources that match all of these selectors.
+      additionalProperties: false
+      required: [name, selectors]
+      properties:
+        name: {type: string, minLength: 1, maxLength: 256, description: A name for it.}
+        selectors: {type: array, description: Each kind at most once., maxItems: 10, items: {$ref: "#/components/schemas/Selector"}}
+      examples: [{name: europe, selectors: [{kind: resourceLocation, in: [westeurope]}]}]
+    Selector:
+      type: object
+      description: A condition with either `in` or `notIn`.
+      additionalProperties: false
+      required: [kind]
+      properties:
+        kind: {type: string, enum: [resourceLocation, resourceType, resourceWithoutLocation, policyDefinitionReferenceId], description: What is compared.}
+        in: {type: array, x-omitempty: false, x-omitzero: true, description: Values that match., maxItems: 50, items: {type: string, maxLength: 512}}
+        notIn: {type: array, x-omitempty: false, x-omitzero: true, description: Values that do not match., maxItems: 50, items: {type: string, maxLength: 512}}
+      examples: [{kind: resourceLocation, in: [westeurope]}]
+    BlueprintAssignment:
+      type: object
+      description: A published version of a blueprint on a subscription.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [scope, name, blueprint, version]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        name: {type: string, minLength: 1, maxLength: 90, description: The assignment's name.}
+        blueprint: {type: string, minLength: 1, maxLength: 48, description: The blueprint's name in Tenantry.}
+        version: {type: string, minLength: 1, maxLength: 20, description: A published version.}
+        identity: {$ref: "#/components/schemas/Identity", description: The identity of its policies that list roles.}
+        location: {type: string, maxLength: 64, description: By default the tenant's location.}
+        parameters: {$ref: "#/components/schemas/Parameters"}
+        resourceGroups:
+          type: object
+          description: Names and locations for the blueprint's placeholders.
+          maxProperties: 200
+          additionalProperties: {$ref: "#/components/schemas/BlueprintResourceGroup"}
+        locks: {$ref: "#/components/schemas/BlueprintLocks"}
+      examples: [{scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, name: baseline, blueprint: baseline, version: "1.0"}]
+    BlueprintResourceGroup:
+      type: object
+      description: The resource group for one placeholder.
+      additionalProperties: false
+      properties:
+        name: {type: string, maxLength: 90, description: Its name.}
+        location: {type: string, maxLength: 64, description: Its location.}
+      examples: [{name: rg-network, location: westeurope}]
+    BlueprintLocks:
+      type: object
+      description: Protection for what the blueprint's templates deploy.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [mode]
+      properties:
+        mode: {type: string, enum: [None, AllResourcesDoNotDelete, AllResourcesReadOnly], description: What is denied.}
+        excludedPrincipals: {type: array, description: Who is not bound., maxItems: 5, items: {$ref: "#/components/schemas/Guid"}}
+        excludedActions: {type: array, description: Actions that stay allowed., maxItems: 200, items: {type: string, maxLength: 512}}
+      examples: [{mode: AllResourcesDoNotDelete}]
+    PolicyDefinition:
+      type: object
+      description: A custom policy definition at a subscription or management group.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [scope, name, policyRule]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        name: {type: string, minLength: 1, maxLength: 256, description: At most 64 characters.}
+        displayName: {type: string, maxLength: 128, description: Shown in Azure.}
+        description: {type: string, maxLength: 4096, description: Shown in Azure.}
+        policyType: {type: string, enum: [Custom], description: Always `Custom`.}
+        mode: {type: string, maxLength: 128, description: "`Indexed`, the default, `All`, or a provider's mode."}
+        version: {type: string, maxLength: 64, description: Such as `1.0.0`.}
+        metadata: {$ref: "#/components/schemas/JsonObject"}
+        parameters: {$ref: "#/components/schemas/JsonObject", description: The parameters' declarations.}
+        policyRule: {$ref: "#/components/schemas/JsonObject", description: The `if` and `then`.}
+      examples:
+        - {scope: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001, name: audit-public-ips, mode: All, policyRule: {if: {field: type, equals: Microsoft.Network/publicIPAddresses}, then: {effect: audit}}}
+    PolicySetDefinition:
+      type: object
+      description: A custom initiative at a subscription or management group.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [scope, name, policyDefinitions]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        name: {type: string, minLength: 1, maxLength: 256, description: At most 64 characters.}
+        displayName: {type: string, maxLength: 128, description: Shown in Azure.}
+        description: {type: string, maxLength: 4096, description: Shown in Azure.}
+        policyType: {type: string, enum: [Custom], description: Always `Custom`.}
+        version: {type: string, maxLength: 64, description: Such as `1.0.0`.}
+        metadata: {$ref: "#/components/schemas/JsonObject"}
+        parameters: {$ref: "#/components/schemas/JsonObject", description: The parameters' declarations.}
+        policyDefinitions: {type: array, description: The members., minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/PolicySetMember"}}
+        policyDefinitionGroups: {type: array, description: Groups of members., maxItems: 2000, items: {$ref: "#/components/schemas/JsonObject"}}
+      examples:
+        - {scope: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001, name: tagging, policyDefinitions: [{policyDefinitionId: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54, parameters: {tagName: project}}]}
+    PolicySetMember:
+      type: object
+      description: One definition in an initiative.
+      additionalProperties: false
+      required: [policyDefinitionId]
+      properties:
+        policyDefinitionId: {$ref: "#/components/schemas/AzureId"}
+        policyDefinitionReferenceId: {type: string, maxLength: 512, description: Its name within the initiative.}
+        definitionVersion: {type: string, maxLength: 64, description: Such as `1.*.*`.}
+        parameters: {$ref: "#/components/schemas/Parameters"}
+        groupNames: {type: array, description: The groups that it is in., maxItems: 2000, items: {type: string}}
+      examples: [{policyDefinitionId: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54, parameters: {tagName: project}}]
+    PolicyExemption:
+      type: object
+      description: An exemption of a scope from a policy assignment.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [scope, name, policyAssignmentId, exemptionCategory]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        name: {type: string, minLength: 1, maxLength: 256, description: At most 64 characters.}
+        policyAssignmentId: {$ref: "#/components/schemas/AzureId"}
+        exemptionCategory: {type: string, enum: [Waiver, Mitigated], description: Whether the risk is accepted or met another way.}
+        policyDefinitionReferenceIds: {type: array, description: "For an initiative, the members; by default all.", maxItems: 1000, items: {type: string, maxLength: 512}}
+        expiresOn: {$ref: "#/components/schemas/Time", description: When Azure stops honouring it.}
+        displayName: {type: string, maxLength: 128, description: Shown in Azure.}
+        description: {type: string, maxLength: 512, description: Shown in Azure.}
+        metadata: {$ref: "#/components/schemas/JsonObject"}
+        resourceSelectors: {type: array, description: Which resources are exempt., maxItems: 10, items: {$ref: "#/components/schemas/ResourceSelector"}}
+        assignmentScopeValidation: {type: string, enum: [Default, DoNotValidate], description: Whether it must sit under the assignment's scope.}
+      examples:
+        - {scope: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-data, name: legacy-data, exemptionCategory: Waiver, policyAssignmentId: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/providers/Microsoft.Authorization/policyAssignments/inherit-project-tag}
+    Remediation:
+      type: object
+      description: A task that repairs resources that break a policy assignment.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [scope, policyAssignmentId]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        policyAssignmentId: {$ref: "#/components/schemas/AzureId"}
+        policyDefinitionReferenceId: {type: string, maxLength: 512, description: "For an initiative, one member; by default each that remediates."}
+        resourceDiscoveryMode: {type: string, enum: [ExistingNonCompliant, ReEvaluateCompliance], description: By default compliance is evaluated again first.}
+        filters:
+          type: object
+          description: Which resources to repair.
+          x-go-type-skip-optional-pointer: false
+          additionalProperties: false
+          properties:
+            locations: {type: array, description: Only in these locations., maxItems: 100, items: {type: string, maxLength: 64}}
+            resourceIds: {type: array, description: Only these resources., minItems: 1, maxItems: 100, items: {$ref: "#/components/schemas/AzureId"}}
+        resourceCount: {type: integer, minimum: 1, maximum: 50000, description: The most resources to repair.}
+        parallelDeployments: {type: integer, minimum: 1, maximum: 30, description: How many at once.}
+        failureThreshold:
+          type: object
+          description: When to give up.
+          x-go-type-skip-optional-pointer: false
+          additionalProperties: false
+          required: [percentage]
+          properties:
+            percentage: {type: number, format: double, minimum: 0, maximum: 1, description: The share of deployments that may fail.}
+      examples:
+        - {scope: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001, policyAssignmentId: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/providers/Microsoft.Authorization/policyAssignments/inherit-project-tag}
+    Removal:
+      type: object
+      description: Ends holds on an assignment. The assignment goes with its last hold.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [assignmentId]
+      properties:
+        assignmentId: {$ref: "#/components/schemas/Id"}
+        holdId: {$ref: "#/components/schemas/Id", description: End only this hold. By default every request's hold ends.}
+        release: {type: boolean, description: "Stop looking after it, and leave it in Azure."}
+      examples: [{assignmentId: asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga}]
+    RequestStatus:
+      type: string
+      description: Where a request stands. `Succeeded`, `Failed` and `Canceled` are final.
+      enum: [AwaitingApproval, AwaitingCustomer, Queued, Running, Succeeded, Failed, Canceled]
+      examples: [Succeeded]
+    Request:
+      type: object
+      description: What was sent, and what became of it. A dry run has no `id`.
+      required: [tenantId, kind, status, requestedBy, createdAt, plan]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        status: {$ref: "#/components/schemas/RequestStatus"}
+        requestedBy: {$ref: "#/components/schemas/Actor"}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        finishedAt: {$ref: "#/components/schemas/Time"}
+        plan: {$ref: "#/components/schemas/Plan"}
+        assignmentId: {$ref: "#/components/schemas/Id", description: The thing asked for.}
+        retryOf: {$ref: "#/components/schemas/Id"}
+        rolloutId: {$ref: "#/components/schemas/Id"}
+        approval: {$ref: "#/components/schemas/Approval"}
+        waiting: {$ref: "#/components/schemas/Waiting"}
+        error: {$ref: "#/components/schemas/Failure"}
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        reason: {$ref: "#/components/schemas/Reason"}
+        reference: {$ref: "#/components/schemas/Reference"}
+        onBehalfOf: {$ref: "#/components/schemas/OnBehalfOf"}
+        expiresIn: {$ref: "#/components/schemas/Duration"}
+        expiresAt: {$ref: "#/components/schemas/Time"}
+        adopt: {type: boolean, description: As sent.}
+        onDrift: {$ref: "#/components/schemas/OnDrift"}
+        roleAssignment: {$ref: "#/components/schemas/RoleAssignment"}
+        delegation: {$ref: "#/components/schemas/Delegation"}
+        policyAssignment: {$ref: "#/components/schemas/PolicyAssignment"}
+        policyDefinition: {$ref: "#/components/schemas/PolicyDefinition"}
+        policySetDefinition: {$ref: "#/components/schemas/PolicySetDefinition"}
+        policyExemption: {$ref: "#/components/schemas/PolicyExemption"}
+        remediation: {$ref: "#/components/schemas/Remediation"}
+        blueprintAssignment: {$ref: "#/components/schemas/BlueprintAssignment"}
+        removal: {$ref: "#/components/schemas/Removal"}
+      examples:
+        - id: req_3xo53xiaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+          tenantId: dddddddd-0000-4000-8000-000000000000
+          kind: roleAssignment
+          status: Queued
+          requestedBy: {tenantId: aaaaaaaa-0000-4000-8000-000000000000, objectId: aaaaaaaa-3333-4000-8000-000000000001}
+          createdAt: "2027-03-01T09:00:00Z"
+          roleAssignment: {scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, principalId: dddddddd-3333-4000-8000-000000000001, principalType: User, roleName: Reader}
+          plan:
+            hash: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+            warnings: []
+            steps: [{action: create, resource: Microsoft.Authorization/roleAssignments, scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, summary: Reader for user dddddddd-3333-4000-8000-000000000001, privileged: false, status: Pending}]
+    RequestList:
+      type: object
+      description: A list of requests.
+      required: [value]
+      properties:
+        value: {type: array, description: The requests., items: {$ref: "#/components/schemas/Request"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    Plan:
+      type: object
+      description: The steps that a request comes to. Nothing is granted that it does not show.
+      required: [hash, steps, warnings]
+      properties:
+        hash: {type: string, description: Covers the end that each step wants. An approval names it.}
+        steps: {type: array, description: The steps., items: {$ref: "#/components/schemas/Step"}}
+        warnings: {type: array, description: Things to know that do not stop the request., items: {type: string}}
+      examples: [{hash: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab, steps: [], warnings: []}]
+    Action: {type: string, enum: [create, update, delete, run, none], description: "A forecast until the step has run, then what was done.", examples: [create]}
+    StepStatus: {type: string, enum: [Pending, Running, Succeeded, Failed, Skipped], description: A step that succeeded stands whatever becomes of its request., examples: [Succeeded]}
+    Step:
+      type: object
+      description: One resource in the state wanted.
+      required: [action, resource, scope, summary, privileged, status]
+      properties:
+        action: {$ref: "#/components/schemas/Action"}
+        resource: {type: string, description: The ARM type.}
+        scope: {$ref: "#/components/schemas/Scope"}
+        summary: {type: string, description: "What it is about, in plain words."}
+        azureId: {$ref: "#/components/schemas/AzureId"}
+        assignmentId: {$ref: "#/components/schemas/Id"}
+        body: {$ref: "#/components/schemas/JsonObject", description: What is sent to ARM.}
+        changes: {type: array, description: "For an update, the fields that change.", items: {$ref: "#/components/schemas/Difference"}}
+        needs: {type: array, description: The positions of the steps that come first., items: {type: integer}}
+        lateValues: {type: array, description: JSON pointers to the values in `body` that an earlier step will give., items: {type: string}}
+        privileged: {type: boolean, description: Only a rule that says so covers it.}
+        privilegedBecause: {type: string, description: Why it is privileged.}
+        status: {$ref: "#/components/schemas/StepStatus"}
+        outputs: {$ref: "#/components/schemas/Outputs"}
+        error: {$ref: "#/components/schemas/Failure"}
+      examples: [{action: create, resource: Microsoft.Authorization/roleAssignments, scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, summary: Reader for user dddddddd-3333-4000-8000-000000000001, privileged: false, status: Pending}]
+    Outputs:
+      type: object
+      description: Values that Azure gave, such as an identity's `principalId`.
+      additionalProperties: {$ref: "#/components/schemas/Json"}
+      examples: [{principalId: 5b1f0c9e-7a52-4c1d-9f3e-2d8a6b4c0e17}]
+    Difference:
+      type: object
+      description: A field whose value in Azure is not the one wanted. A side that has no value is left out.
+      required: [field]
+      properties:
+        field: {type: string, description: The field's name.}
+        wanted: {$ref: "#/components/schemas/Json"}
+        actual: {$ref: "#/components/schemas/Json"}
+      examples: [{field: enforcementMode, wanted: Default, actual: DoNotEnforce}]
+    Approval:
+      type: object
+      description: The approvals that a request needs.
+      x-go-type-skip-optional-pointer: false
+      required: [required, given]
+      properties:
+        required: {type: integer, description: How many are needed.}
+        given: {type: integer, description: How many have been given.}
+        approvedBy: {type: array, description: Who gave them., items: {$ref: "#/components/schemas/Actor"}}
+        lapsesAt: {$ref: "#/components/schemas/Time"}
+      examples: [{required: 1, given: 0, lapsesAt: "2027-03-08T09:00:00Z"}]
+    ApprovalInput:
+      type: object
+      description: An approval of one plan.
+      additionalProperties: false
+      required: [planHash]
+      properties:
+        planHash: {type: string, minLength: 1, maxLength: 128, description: The `plan.hash` that was reviewed.}
+        reason: {$ref: "#/components/schemas/Reason"}
+      examples: [{planHash: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab}]
+    RejectionInput:
+      type: object
+      description: A rejection.
+      additionalProperties: false
+      required: [reason]
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+      examples: [{reason: Reader is enough for this.}]
+    Waiting:
+      type: object
+      description: Why a request is not moving.
+      x-go-type-skip-optional-pointer: false
+      required: [reason]
+      properties:
+        reason: {type: string, description: "The cause, such as `Throttled`, `PrincipalNotFound`, `EarlierRequest` or `Paused`."}
+        detail: {type: string, description: "The cause in words, with ARM's last answer."}
+        until: {$ref: "#/components/schemas/Time", description: When it is tried next.}
+        deadline: {$ref: "#/components/schemas/Time", description: When it fails if the cause remains.}
+      examples: [{reason: Throttled, until: "2027-03-01T09:00:05Z"}]
+    Failure:
+      type: object
+      description: Why a request or step ended badly or, while it waits, ARM's last refusal.
+      x-go-type-skip-optional-pointer: false
+      required: [code, message]
+      properties:
+        code: {type: string, description: A stable code.}
+        message: {type: string, description: "What happened, and what stands."}
+        azureCode: {type: string, description: ARM's own code.}
+        correlationId: {type: string, description: ARM's correlation id.}
+      examples: [{code: AzureRefused, message: The scope is locked., azureCode: ScopeLocked}]
+    AssignmentStatus: {type: string, enum: [Pending, Active, Drifted, Unreachable, Removed, Released], description: Where an assignment stands., examples: [Active]}
+    Origin: {type: string, enum: [created, found, adopted], description: "Who made it. What was `found` is never changed, removed or repaired.", examples: [created]}
+    Assignment:
+      type: object
+      description: A lasting thing that Tenantry looks after.
+      required: [id, tenantId, kind, scope, status, holds]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        scope: {$ref: "#/components/schemas/Scope"}
+        summary: {type: string, description: "What it is, in plain words."}
+        status: {$ref: "#/components/schemas/AssignmentStatus"}
+        origin: {$ref: "#/components/schemas/Origin"}
+        onDrift: {$ref: "#/components/schemas/OnDrift"}
+        azureId: {$ref: "#/components/schemas/AzureId"}
+        qualifiedId: {type: string, description: "`azureId`, or for a cross-tenant grant `azureId|customerTenantId`, as in Terraform's state."}
+        outputs: {$ref: "#/components/schemas/Outputs"}
+        holds: {type: array, description: The reasons for it to exist., items: {$ref: "#/components/schemas/Hold"}}
+        drift: {type: array, description: How Azure differs., items: {$ref: "#/components/schemas/Difference"}}
+        confirmedAt: {$ref: "#/components/schemas/Time", description: When it was read back from Azure as wanted.}
+        expiresAt: {$ref: "#/components/schemas/Time", description: When its last hold ends.}
+        overdue: {type: boolean, description: "Its time is up, and it has not been removed yet."}
+        compliance: {$ref: "#/components/schemas/Compliance"}
+        roleAssignment: {$ref: "#/components/schemas/RoleAssignment"}
+        delegation: {$ref: "#/components/schemas/Delegation"}
+        policyAssignment: {$ref: "#/components/schemas/PolicyAssignment"}
+        policyDefinition: {$ref: "#/components/schemas/PolicyDefinition"}
+        policySetDefinition: {$ref: "#/components/schemas/PolicySetDefinition"}
+        policyExemption: {$ref: "#/components/schemas/PolicyExemption"}
+        blueprintAssignment: {$ref: "#/components/schemas/BlueprintAssignment"}
+      examples:
+        - {id: asg_3xo53xiaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga, tenantId: dddddddd-0000-4000-8000-000000000000, kind: roleAssignment, scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, status: Pending, holds: []}
+    Compliance:
+      type: object
+      description: Azure's latest evaluation of a policy assignment. Only reading one assignment gives it.
+      x-go-type-skip-optional-pointer: false
+      properties:
+        nonCompliantResources: {type: integer, description: Resources that break the policy., x-go-type-skip-optional-pointer: false}
+        nonCompliantPolicies: {type: integer, description: Members that some resource breaks., x-go-type-skip-optional-pointer: false}
+        resources: {type: object, description: Resources by compliance state., additionalProperties: {type: integer}}
+        unavailable: {type: string, description: Why Azure gave no figures.}
+      examples: [{nonCompliantResources: 2, nonCompliantPolicies: 1, resources: {compliant: 40, noncompliant: 2}}]
+    AssignmentList:
+      type: object
+      description: A list of assignments.
+      required: [value]
+      properties:
+        value: {type: array, description: The assignments., items: {$ref: "#/components/schemas/Assignment"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    Hold:
+      type: object
+      description: One reason for an assignment to exist.
+      required: [id, requestId, since]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        requestId: {$ref: "#/components/schemas/Id", description: The request that took it.}
+        heldBy: {$ref: "#/components/schemas/Id", description: The assignment that needs this one. Absent on a request's own hold.}
+        requestedBy: {$ref: "#/components/schemas/Actor"}
+        since: {$ref: "#/components/schemas/Time"}
+        expiresAt: {$ref: "#/components/schemas/Time"}
+      examples: [{id: hld_3xo53xiaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga, requestId: req_3xo53xiaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga, since: "2027-03-01T09:00:00Z"}]
+    HoldRecord:
+      type: object
+      description: A hold, past or present, as an auditor needs it.
+      required: [holdId, tenantId, assignmentId, requestId, kind, scope, summary, requestedBy, since]
+      properties:
+        holdId: {$ref: "#/components/schemas/Id"}
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        assignmentId: {$ref: "#/components/schemas/Id"}
+        requestId: {$ref: "#/components/schemas/Id"}
+        heldBy: {$ref: "#/components/schemas/Id"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        scope: {$ref: "#/components/schemas/Scope"}
+        summary: {type: string, description: "What was held, in plain words."}
+        principalId: {$ref: "#/components/schemas/Guid"}
+        roleDefinitionId: {$ref: "#/components/schemas/Guid"}
+        requestedBy: {$ref: "#/components/schemas/Actor"}
+        onBehalfOf: {$ref: "#/components/schemas/OnBehalfOf"}
+        approvedBy: {type: array, description: Who approved the request., items: {$ref: "#/components/schemas/Actor"}}
+        reason: {$ref: "#/components/schemas/Reason"}
+        reference: {$ref: "#/components/schemas/Reference"}
+        since: {$ref: "#/components/schemas/Time"}
+        expiresAt: {$ref: "#/components/schemas/Time"}
+        endedAt: {$ref: "#/components/schemas/Time"}
+      examples:
+        - {holdId: hld_3xo53xia, tenantId: dddddddd-0000-4000-8000-000000000000, assignmentId: asg_3xo53xia, requestId: req_3xo53xia, kind: roleAssignment, scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, summary: Reader for user dddddddd-3333-4000-8000-000000000001, requestedBy: {name: requester}, since: "2027-03-01T09:00:00Z"}
+    HoldRecordList:
+      type: object
+      description: A list of holds.
+      required: [value]
+      properties:
+        value: {type: array, description: The holds., items: {$ref: "#/components/schemas/HoldRecord"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    AccessEntry:
+      type: object
+      description: One role that one principal has at one scope.
+      required: [principalId, roleDefinitionId, scope, source]
+      properties:
+        principalId: {$ref: "#/components/schemas/Guid"}
+        principalType: {type: string, description: What Azure says the principal is.}
+        principalName: {type: string, description: The name that a delegation gives it.}
+        roleDefinitionId: {$ref: "#/components/schemas/Guid"}
+        roleName: {type: string, description: The role's name.}
+        scope: {$ref: "#/components/schemas/Scope"}
+        source: {type: string, enum: [roleAssignment, lighthouse, lighthouseEligible], description: What gives the role.}
+        condition: {type: string, description: The condition that narrows it.}
+        azureId: {$ref: "#/components/schemas/AzureId"}
+      examples: [{principalId: aaaaaaaa-2222-4000-8000-000000000000, roleDefinitionId: b24988ac-6180-42a0-ab88-20f7382dd24c, roleName: Contributor, scope: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001, source: lighthouse}]
+    AccessList:
+      type: object
+      description: A list of grants.
+      required: [value]
+      properties:
+        value: {type: array, description: The grants., items: {$ref: "#/components/schemas/AccessEntry"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    Access: {type: string, enum: [direct, lighthouse], description: "How a tenant is reached: with a token of its own, or with the managing tenant's.", examples: [lighthouse]}
+    TenantInput:
+      type: object
+      description: A tenant's settings.
+      additionalProperties: false
+      required: [displayName, access, credential]
+      properties:
+        displayName: {type: string, minLength: 1, maxLength: 256, description: A name to show.}
+        access: {$ref: "#/components/schemas/Access"}
+        credential: {type: string, minLength: 1, maxLength: 128, description: The name of a credential in the configuration that may serve this tenant.}
+        customerCredential: {type: string, maxLength: 128, description: "A credential in the customer's own tenant, used only to write delegations."}
+        location: {type: string, maxLength: 64, description: The default location of identities.}
+        labels: {$ref: "#/components/schemas/Labels"}
+      examples: [{displayName: Contoso, access: lighthouse, credential: home, location: westeurope, labels: {tier: gold}}]
+    Tenant:
+      type: object
+      description: A tenant under governance.
+      required: [tenantId, displayName, access, credential, labels, paused, backlog, subscriptions]
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        displayName: {type: string, description: A name to show.}
+        access: {$ref: "#/components/schemas/Access"}
+        credential: {type: string, description: The credential that serves it.}
+        customerCredential: {type: string, description: The credential that writes its delegations.}
+        location: {type: string, description: The default location of identities.}
+        labels: {$ref: "#/components/schemas/Labels"}
+        paused: {type: boolean, description: Grants wait.}
+        backlog: {type: integer, description: Its requests that are not final.}
+        subscriptions: {type: array, description: Its subscriptions that Tenantry has seen., items: {$ref: "#/components/schemas/Subscription"}}
+      examples:
+        - {tenantId: bbbbbbbb-0000-4000-8000-000000000000, displayName: Contoso, access: lighthouse, credential: home, labels: {}, paused: false, backlog: 0, subscriptions: [{subscriptionId: bbbbbbbb-1111-4000-8000-000000000001}]}
+    Subscription:
+      type: object
+      description: A subscription that is at home in a tenant.
+      required: [subscriptionId]
+      properties:
+        subscriptionId: {$ref: "#/components/schemas/Guid"}
+        displayName: {type: string, description: Its name in Azure.}
+        state: {type: string, description: Its state in Azure.}
+        unreachable: {type: boolean, description: Tenantry could once see it and now cannot.}
+        warnings: {type: array, description: Azure's limits that it is near., items: {type: string}}
+      examples: [{subscriptionId: bbbbbbbb-1111-4000-8000-000000000001, displayName: Production, state: Enabled}]
+    TenantList:
+      type: object
+      description: A list of tenants.
+      required: [value]
+      properties:
+        value: {type: array, description: The tenants., items: {$ref: "#/components/schemas/Tenant"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    OffboardInput:
+      type: object
+      description: How to offboard a tenant.
+      additionalProperties: false
+      required: [mode]
+      properties:
+        mode: {type: string, enum: [remove, release], description: "Delete everything from Azure, or leave it there."}
+        reason: {$ref: "#/components/schemas/Reason"}
+      examples: [{mode: remove}]
+    Discovery:
+      type: object
+      description: What the credentials can see.
+      required: [credentials, tenants]
+      properties:
+        credentials: {type: array, description: Tenantry's own principals., items: {$ref: "#/components/schemas/DiscoveredCredential"}}
+        tenants: {type: array, description: Tenants that are not registered yet., items: {$ref: "#/components/schemas/DiscoveredTenant"}}
+      examples: [{credentials: [{name: home, tenantId: aaaaaaaa-0000-4000-8000-000000000000, principalId: aaaaaaaa-2222-4000-8000-000000000000}], tenants: []}]
+    DiscoveredCredential:
+      type: object
+      description: A credential from the configuration.
+      required: [name, tenantId]
+      properties:
+        name: {type: string, description: Its name.}
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        principalId: {$ref: "#/components/schemas/Guid", description: The object id to name in a delegation.}
+        error: {type: string, description: Why it could not be used.}
+      examples: [{name: home, tenantId: aaaaaaaa-0000-4000-8000-000000000000, principalId: aaaaaaaa-2222-4000-8000-000000000000}]
+    DiscoveredTenant:
+      type: object
+      description: A tenant that could be registered with these settings.
+      required: [tenantId, access, credential, subscriptions]
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        access: {$ref: "#/components/schemas/Access"}
+        credential: {type: string, description: The credential that sees it.}
+        subscriptions: {type: array, description: The subscriptions seen there., items: {$ref: "#/components/schemas/Subscription"}}
+      examples: [{tenantId: eeeeeeee-0000-4000-8000-000000000000, access: lighthouse, credential: home, subscriptions: [{subscriptionId: eeeeeeee-1111-4000-8000-000000000001}]}]
+    Event:
+      type: object
+      description: One fact, as a CloudEvent 1.0.
+      required: [specversion, id, source, type, time, datacontenttype, data]
+      properties:
+        specversion: {type: string, description: Always `1.0`.}
+        id: {type: string, description: Unique within the source. Later events have larger numbers.}
+        source: {type: string, description: "`/tenants/{tenantId}`, or `/` for the whole installation."}
+        type: {type: string, description: Such as `tenantry.request.succeeded`.}
+        subject: {type: string, description: The id of what it is about.}
+        time: {$ref: "#/components/schemas/Time"}
+        datacontenttype: {type: string, description: Always `application/json`.}
+        data: {$ref: "#/components/schemas/EventData"}
+      examples:
+        - {specversion: "1.0", id: "1042", source: /tenants/dddddddd-0000-4000-8000-000000000000, type: tenantry.request.succeeded, subject: req_3xo53xia, time: "2027-03-01T09:00:01Z", datacontenttype: application/json, data: {status: Succeeded}}
+    EventData:
+      type: object
+      description: Who, what and why. Each type of event has the fields that apply to it.
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        actor: {$ref: "#/components/schemas/Actor"}
+        onBehalfOf: {$ref: "#/components/schemas/OnBehalfOf"}
+        requestId: {$ref: "#/components/schemas/Id"}
+        assignmentId: {$ref: "#/components/schemas/Id"}
+        rolloutId: {$ref: "#/components/schemas/Id"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        status: {type: string, description: The subject's status afterwards.}
+        scope: {$ref: "#/components/schemas/Scope"}
+        summary: {type: string, description: "What happened, or what it is about, in plain words."}
+        reason: {$ref: "#/components/schemas/Reason"}
+        reference: {$ref: "#/components/schemas/Reference"}
+        planHash: {type: string, description: The plan that was accepted or approved.}
+        method: {type: string, description: "For a write to ARM, its HTTP method."}
+        azureId: {$ref: "#/components/schemas/AzureId"}
+        correlationId: {type: string, description: ARM's correlation id.}
+        expiresAt: {$ref: "#/components/schemas/Time"}
+        drift: {type: array, description: How Azure differs., items: {$ref: "#/components/schemas/Difference"}}
+        error: {$ref: "#/components/schemas/Failure"}
+      examples: [{requestId: req_3xo53xia, kind: roleAssignment, status: Succeeded}]
+    EventList:
+      type: object
+      description: A stretch of the event log.
+      required: [value, nextLink]
+      properties:
+        value: {type: array, description: "The events, oldest first.", items: {$ref: "#/components/schemas/Event"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: [], nextLink: "https://tenantry.example/v1/events?cursor=1042"}]
