@@ -1,0 +1,132 @@
+package governance
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenantry/tenantry/internal/api"
+)
+
+// ManyHolds reports whether each request for this kind has a hold of its own.
+// For other kinds a new request replaces the earlier request's hold.
+func ManyHolds(kind api.Kind) bool { return kind == api.KindRoleAssignment }
+
+// Keeper returns the refusal due if a hold keeps the step from running. The
+// assignment may be nil; changes says whether the step would alter its content.
+func Keeper(a *Assignment, r *Request, step *Step, changes bool, now time.Time) *Problem {
+	if !a.Live() || r.Plan.Restore {
+		return nil
+	}
+	var end time.Time
+	if step.Holder.IsZero() {
+		end = r.Plan.Term.End(now)
+	}
+	for i := range a.Holds {
+		hold := &a.Holds[i]
+		byRequest := hold.HeldBy.IsZero()
+		switch {
+		case byRequest && hold.outlasts(end) && (changes || !ManyHolds(a.Kind)):
+			return Refuse(Conflict, "", "HeldLonger",
+				"%s is held for longer by %s, so a timed request cannot change or shorten it. Remove that hold first, or leave out the expiry.", a.Summary, hold.Request)
+		case !changes:
+		case !byRequest && hold.HeldBy != step.Holder && !hold.Prerequisite:
+			return Refuse(Conflict, "", "HeldByAssignment", "%s belongs to %s. Change that assignment instead.", a.Summary, hold.HeldBy)
+		case byRequest && (!step.Holder.IsZero() || (ManyHolds(a.Kind) && hold.Owner != r.Requester())):
+			return Refuse(Conflict, "", "HeldByAnother",
+				"%s is held as it is by %s, and an assignment has one content. Ask for the same, or have that hold removed.", a.Summary, hold.Request)
+		}
+	}
+	return nil
+}
+
+// TakeHold records why the step's assignment exists, and what it is built on.
+// It returns the new hold's id, or zero if an equal hold was there.
+func TakeHold(l Ledger, a *Assignment, r *Request, step *Step, changed bool) HoldID {
+	l.Preload(step.Uses...)
+	for _, id := range step.Uses {
+		if used := l.Assignment(id); used.Live() && used.HoldBy(a.ID) == nil {
+			addHold(l, used, r, Hold{HeldBy: a.ID, Prerequisite: true})
+		}
+	}
+	switch {
+	case !step.Holder.IsZero() && a.HoldBy(step.Holder) == nil:
+		return addHold(l, a, r, Hold{HeldBy: step.Holder, Prerequisite: step.Prerequisite})
+	case !step.Holder.IsZero() || r.Plan.Restore:
+		return HoldID{}
+	}
+
+	end := r.Plan.Term.End(l.Now())
+	many := ManyHolds(a.Kind)
+	for _, hold := range slices.Clone(a.Holds) {
+		switch {
+		case !hold.HeldBy.IsZero():
+		case hold.Owner == r.Requester() && hold.ExpiresAt.Equal(end) && (many || !changed):
+			return HoldID{}
+		case !many:
+			EndHold(l, a, hold.ID)
+		}
+	}
+	return addHold(l, a, r, Hold{ExpiresAt: end})
+}
+
+func addHold(l Ledger, a *Assignment, r *Request, hold Hold) HoldID {
+	hold.ID = HoldID{Tenant: a.ID.Tenant, Key: NewKey()}
+	hold.Request, hold.Owner, hold.RequestedBy, hold.Since = r.ID, r.Requester(), r.Caller.Actor(), l.Now()
+	a.Holds = append(a.Holds, hold)
+	if !hold.HeldBy.IsZero() {
+		holder := l.Assignment(hold.HeldBy)
+		holder.Parts = append(holder.Parts, a.ID)
+	}
+	if a.Auxiliary {
+		return hold.ID
+	}
+
+	record := api.HoldRecord{
+		HoldID: hold.ID.String(), TenantID: a.ID.Tenant, AssignmentID: a.ID.String(), RequestID: r.ID.String(), HeldBy: hold.HeldBy.String(),
+		Kind: a.Kind, Scope: a.Scope.String(), Summary: a.Summary, Since: hold.Since, ExpiresAt: hold.ExpiresAt,
+		RequestedBy: hold.RequestedBy, OnBehalfOf: r.Input.OnBehalfOf, ApprovedBy: r.approvedBy(), Reason: r.Input.Reason, Reference: r.Input.Reference,
+	}
+	if a.Kind == api.KindRoleAssignment {
+		record.PrincipalID, record.RoleDefinitionID = a.Principals[0], a.Roles[0]
+	}
+	l.HoldTaken(hold.ID, record)
+	return hold.ID
+}
+
+// EndHold ends one hold, if it is still there.
+func EndHold(l Ledger, a *Assignment, id HoldID) {
+	hold := a.Hold(id)
+	if hold == nil {
+		return
+	}
+	if !hold.HeldBy.IsZero() {
+		holder := l.Assignment(hold.HeldBy)
+		holder.Parts = without(holder.Parts, a.ID)
+	}
+	a.Holds = slices.DeleteFunc(a.Holds, func(h Hold) bool { return h.ID == id })
+	l.HoldEnded(id)
+}
+
+// Outlives reports whether the assignment has a hold besides these.
+func (a *Assignment) Outlives(ends []HoldID) bool {
+	return slices.ContainsFunc(a.Holds, func(h Hold) bool { return !slices.Contains(ends, h.ID) })
+}
+
+// Deletes reports whether the request, by ending these holds, must delete the object from Azure.
+func (a *Assignment) Deletes(r *Request, ends []HoldID) bool {
+	release := r.Plan.Removal != nil && r.Plan.Removal.Release
+	return !a.Outlives(ends) && !release && a.Ours() && (a.Live() || a.InDoubt())
+}
+
+// Retire records that an assignment's last hold has ended.
+func Retire(l Ledger, a *Assignment, r *Request, deleted bool) {
+	typ := AssignmentRemoved
+	a.Status = api.AssignmentStatusRemoved
+	if !deleted {
+		typ, a.Status, a.DoubtUntil = AssignmentReleased, api.AssignmentStatusReleased, time.Time{}
+	}
+	a.ConfirmedAt, a.CheckAt, a.Drift = time.Time{}, time.Time{}, nil
+	if !a.Auxiliary {
+		l.Record(a.Event(typ, r))
+	}
+}

@@ -1,0 +1,32 @@
+package governance
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/api"
+)
+
+// Ledger is the state of some tenants, during one change that has them to
+// itself. Whatever it hands out may be altered in place, and all of it is kept
+// or none. Its getters return nil for what does not exist.
+type Ledger interface {
+	// Now is the database's time, on which all replicas agree.
+	Now() time.Time
+	Installation() api.Installation
+	Tenant(uuid.UUID) *Tenant
+	Request(RequestID) *Request
+	Assignment(AssignmentID) *Assignment
+	// Preload reads many assignments at once, ahead of their use.
+	Preload(...AssignmentID)
+
+	AddRequest(*Request)
+	AddAssignment(*Assignment)
+	Record(Event)
+	// HoldTaken and HoldEnded keep the history of who held what.
+	HoldTaken(HoldID, api.HoldRecord)
+	HoldEnded(HoldID)
+	// Wake has a worker take up the request, in place of any that had it.
+	Wake(*Request)
+}

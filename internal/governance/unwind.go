@@ -1,0 +1,144 @@
+package governance
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tenantry/tenantry/internal/api"
+)
+
+// Unwind works out the request's endings from the holds as they are now: for a
+// removal, its target's; for any other request, those that its assignments no
+// longer need. It is the one place where ended holds become deletes, for
+// removal, expiry, upgrade and offboarding alike.
+func Unwind(l Ledger, r *Request) {
+	r.Endings, r.Progress = nil, r.Progress[:len(r.Plan.Steps)]
+	u := newUnwinding(l, r)
+	if removal := r.Plan.Removal; removal != nil {
+		target := l.Assignment(r.Plan.Target)
+		var ends []HoldID
+		for _, hold := range target.Holds {
+			if hold.HeldBy.IsZero() && !r.Plan.Restore && (removal.Hold.IsZero() || hold.ID == removal.Hold) {
+				ends = append(ends, hold.ID)
+			}
+		}
+		u.end(target, ends, nil, false)
+		return
+	}
+
+	type link struct{ holder, part AssignmentID }
+	wanted := map[link]bool{}
+	all := make([]int, len(r.Plan.Steps))
+	for i := range r.Plan.Steps {
+		step, id := &r.Plan.Steps[i], r.Progress[i].Assignment
+		all[i], wanted[link{step.Holder, id}] = i, true
+		for _, used := range step.Uses {
+			wanted[link{id, used}] = true
+		}
+	}
+	for i := range r.Plan.Steps {
+		holder := l.Assignment(r.Progress[i].Assignment)
+		if holder == nil {
+			continue
+		}
+		for _, part := range u.parts(holder) {
+			if hold := part.HoldBy(holder.ID); !wanted[link{holder.ID, part.ID}] && !u.ended[hold.ID] {
+				u.end(part, []HoldID{hold.ID}, all, true)
+			}
+		}
+	}
+}
+
+// UnwindLeftovers adds endings for the holds of assignments that went although
+// they were expected to stay, as when two removals end their last two holds.
+func UnwindLeftovers(l Ledger, r *Request) {
+	u := newUnwinding(l, r)
+	for _, step := range slices.Clone(r.Endings) {
+		if a := l.Assignment(step.Assignment); !a.Live() {
+			u.endParts(a, nil, func(hold *Hold) bool { return !u.planned[hold.ID] })
+		}
+	}
+}
+
+type unwinding struct {
+	ledger  Ledger
+	request *Request
+	// planned are the holds that endings from before already name, and ended those named since.
+	planned, ended map[HoldID]bool
+	// last is the latest step about each assignment.
+	last map[AssignmentID]int
+}
+
+func newUnwinding(l Ledger, r *Request) *unwinding {
+	u := &unwinding{l, r, map[HoldID]bool{}, map[HoldID]bool{}, map[AssignmentID]int{}}
+	for _, step := range r.Endings {
+		for _, id := range step.Ends {
+			u.planned[id] = true
+		}
+	}
+	return u
+}
+
+func (u *unwinding) parts(a *Assignment) []*Assignment {
+	u.ledger.Preload(a.Parts...)
+	parts := make([]*Assignment, len(a.Parts))
+	for i, id := range a.Parts {
+		parts[i] = u.ledger.Assignment(id)
+	}
+	return parts
+}
+
+// end adds the step that ends these holds. If they are the assignment's last,
+// what depends on it goes before it, and what it was built on goes after.
+func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, derived bool) int {
+	r := u.request
+	step := Step{Object: a.Object, Goal: Absent, Assignment: a.ID, Ends: ends, Derived: derived, Needs: slices.Clone(needs)}
+	step.Body, step.Spec = nil, nil
+	for _, id := range ends {
+		u.ended[id] = true
+		step.Others = step.Others || (!derived && a.Hold(id).Owner != r.Requester())
+	}
+	if earlier, ok := u.last[a.ID]; ok {
+		step.Needs = append(step.Needs, earlier)
+	}
+	allEnded := slices.Collect(maps.Keys(u.ended))
+	goes := !a.Outlives(allEnded)
+	if goes {
+		step.Needs = append(step.Needs, u.endParts(a, step.Needs, func(hold *Hold) bool { return !hold.Prerequisite })...)
+	}
+	if a.Kind == api.KindPolicyAssignment && (goes || !derived) {
+		step.Privilege = "it removes a policy"
+	} else if a.Kind != api.KindDelegation && a.Kind != api.KindRoleAssignment {
+		step.Privilege = ""
+	}
+
+	progress := Progress{Status: api.StepStatusPending, Action: api.ActionNone, Assignment: a.ID, AzureID: a.AzureID}
+	if a.Deletes(r, allEnded) {
+		progress.Action = api.ActionDelete
+	}
+	position := len(r.Progress)
+	r.Endings, r.Progress, u.last[a.ID] = append(r.Endings, step), append(r.Progress, progress), position
+	if goes {
+		u.endParts(a, []int{position}, func(hold *Hold) bool { return hold.Prerequisite })
+	}
+	return position
+}
+
+func (u *unwinding) endParts(a *Assignment, needs []int, chosen func(*Hold) bool) (positions []int) {
+	for _, part := range u.parts(a) {
+		if hold := part.HoldBy(a.ID); chosen(hold) && !u.ended[hold.ID] {
+			positions = append(positions, u.end(part, []HoldID{hold.ID}, needs, true))
+		}
+	}
+	return positions
+}
+
+// Users returns the assignments that need a, and so keep it from being removed.
+func (a *Assignment) Users() (ids []AssignmentID) {
+	for _, hold := range a.Holds {
+		if !hold.HeldBy.IsZero() {
+			ids = append(ids, hold.HeldBy)
+		}
+	}
+	return ids
+}
