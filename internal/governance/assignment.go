@@ -125,6 +125,14 @@ func (a *Assignment) ExpiresAt() (last time.Time) {
 	return last
 }
 
+// EndsAt is when it stops having an effect: at its expiry, or when Azure stops honouring it.
+func (a *Assignment) EndsAt() time.Time {
+	if !a.Live() {
+		return time.Time{}
+	}
+	return Earliest(a.ExpiresAt(), a.LapsesAt)
+}
+
 // DueAt is when the expiry of a hold next needs attention, or zero.
 func (a *Assignment) DueAt() (first time.Time) {
 	for i := range a.Holds {

@@ -39,6 +39,8 @@ type Object struct {
 	// Privilege says why it is privileged, and is empty if it is not.
 	Privilege string `json:"privilege,omitzero"`
 
+	// LapsesAt is when Azure itself stops honouring it, as it does an exemption.
+	LapsesAt time.Time `json:"lapsesAt,omitzero"`
 	// CrossTenant marks a grant made through Lighthouse, which is read and deleted with ?tenantId=.
 	CrossTenant bool `json:"crossTenant,omitzero"`
 	// Auxiliary marks a piece of another assignment, which lists leave out.

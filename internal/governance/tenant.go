@@ -11,6 +11,8 @@ import (
 // Tenant is an Entra tenant under governance.
 type Tenant struct {
 	ID uuid.UUID
+	// Position orders lists.
+	Position uuid.UUID
 	api.TenantInput
 	Paused bool
 	// Backlog counts its requests that are not final.

@@ -61,9 +61,9 @@ func (a *Assignment) View(now time.Time) (api.Assignment, error) {
 	view := api.Assignment{
 		ID: a.ID.String(), TenantID: a.ID.Tenant, Kind: a.Kind, Scope: a.Scope.String(), Summary: a.Summary, Status: a.Status,
 		Origin: a.Origin, OnDrift: a.OnDrift, AzureID: a.AzureID, QualifiedID: a.AzureID, Outputs: a.Outputs, Drift: a.Drift,
-		ConfirmedAt: a.ConfirmedAt, ExpiresAt: a.ExpiresAt(), Holds: make([]api.Hold, len(a.Holds)),
+		ConfirmedAt: a.ConfirmedAt, ExpiresAt: a.EndsAt(), Holds: make([]api.Hold, len(a.Holds)),
 	}
-	view.Overdue = !view.ExpiresAt.IsZero() && now.Sub(view.ExpiresAt) > OverdueAfter
+	view.Overdue = !a.ExpiresAt().IsZero() && now.Sub(a.ExpiresAt()) > OverdueAfter
 	if a.CrossTenant && a.AzureID != "" {
 		view.QualifiedID += "|" + a.ID.Tenant.String()
 	}

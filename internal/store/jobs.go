@@ -1,0 +1,70 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/tenantry/tenantry/internal/governance"
+)
+
+// FetchCooldown is the least time between two of River's fetches. Its default of
+// 100 ms would cap the rate of jobs, and delay the notice of a new one.
+const FetchCooldown = 5 * time.Millisecond
+
+// RunRequest is the job that carries a request forward.
+type RunRequest struct {
+	ID governance.RequestID `json:"id"`
+}
+
+// Kind implements river.JobArgs.
+func (RunRequest) Kind() string { return "request" }
+
+// Wake has a worker take up the request. Removals go before grants, and single
+// requests before those of a tenant with a backlog or of a rollout.
+func (l *Ledger) Wake(r *governance.Request) {
+	priority := 2
+	if r.Plan.Removal != nil {
+		priority = 1
+	}
+	if r.Bulk {
+		priority += 2
+	}
+	l.Schedule(RunRequest{r.ID}, &river.InsertOpts{Priority: priority})
+}
+
+// Heartbeat says that this replica is alive, and takes over the jobs that nobody
+// is working on: those of replicas silent for longer than patience, and its own
+// that River holds as running though they are not among active, as happens when
+// the database was away as they ended.
+//
+// A job is replaced by a copy, never made available again. Its old worker may
+// only have stalled; this way it cannot complete or snooze the job under its
+// successor, and the copy's higher id fences it out of the request.
+func (s *Store) Heartbeat(ctx context.Context, replica string, active []int64, patience time.Duration) (rescued int64, err error) {
+	// After a restart of Postgres every replica looks silent until it has had time to beat.
+	tag, err := s.pool.Exec(ctx, `
+		WITH beat AS (
+			INSERT INTO replicas VALUES ($1, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now()
+		), orphans AS (
+			DELETE FROM river_job WHERE id IN (
+				SELECT id FROM river_job j
+				WHERE state = 'running' AND attempted_at < now() - $3::interval AND pg_postmaster_start_time() < now() - $3::interval
+				AND CASE WHEN attempted_by[cardinality(attempted_by)] = $1 THEN id <> ALL($2) ELSE NOT EXISTS (
+					SELECT FROM replicas r WHERE r.id = j.attempted_by[cardinality(j.attempted_by)] AND r.seen_at > now() - $3::interval) END
+				FOR UPDATE SKIP LOCKED)
+			RETURNING kind, args, queue, priority, max_attempts, attempt, metadata, unique_key, unique_states
+		)
+		INSERT INTO river_job (kind, args, queue, priority, max_attempts, attempt, metadata, unique_key, unique_states)
+		SELECT kind, args, queue, priority, max_attempts, attempt - 1, metadata, unique_key, unique_states FROM orphans`,
+		replica, append([]int64{}, active...), patience)
+	if err != nil {
+		return 0, classify(err)
+	}
+	// River's own scheduler runs on its leader alone, which may be the replica that died.
+	_, err = s.pool.Exec(ctx, `
+		UPDATE river_job SET state = 'available' WHERE id IN (
+			SELECT id FROM river_job WHERE state IN ('scheduled', 'retryable') AND scheduled_at < now() + interval '2 seconds' FOR UPDATE SKIP LOCKED)`)
+	return tag.RowsAffected(), classify(err)
+}

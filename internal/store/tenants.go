@@ -1,0 +1,106 @@
+package store
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/governance"
+)
+
+const tenantColumns = "tenant_id, position, settings, paused, backlog"
+
+func scanTenant(row pgx.CollectableRow) (*governance.Tenant, error) {
+	t := &governance.Tenant{}
+	return t, row.Scan(raw(&t.ID), raw(&t.Position), &t.TenantInput, &t.Paused, &t.Backlog)
+}
+
+// Tenant returns a registered tenant, or nil.
+func (s *Store) Tenant(ctx context.Context, id uuid.UUID) (*governance.Tenant, error) {
+	return one(ctx, s, Only(id), scanTenant, "SELECT "+tenantColumns+" FROM tenants WHERE tenant_id = $1", id)
+}
+
+// Tenants returns a page of tenants, newest first, and the next page's cursor.
+func (s *Store) Tenants(ctx context.Context, v Visible, page Page) ([]*governance.Tenant, string, error) {
+	return newestFirst(ctx, s, searchIn(v), page, scanTenant, "SELECT "+tenantColumns+" FROM tenants", "position",
+		func(t *governance.Tenant) uuid.UUID { return t.Position })
+}
+
+// AllTenants returns every tenant that v sees.
+func (s *Store) AllTenants(ctx context.Context, v Visible) ([]*governance.Tenant, error) {
+	return All(func(page Page) ([]*governance.Tenant, string, error) { return s.Tenants(ctx, v, page) })
+}
+
+// SaveTenant registers a tenant or replaces its settings. The ledger goes on showing the old ones.
+func (l *Ledger) SaveTenant(id uuid.UUID, settings api.TenantInput) {
+	if l.Tenant(id) != nil {
+		l.exec("UPDATE tenants SET settings = $2 WHERE tenant_id = $1", id, settings)
+		return
+	}
+	// There is no row to lock yet. Of two that register it at once, the second fails here.
+	l.exec("INSERT INTO tenants (tenant_id, position, settings) VALUES ($1, $2, $3)", id, governance.NewKey(), settings)
+}
+
+// DeleteTenant ends a tenant's registration.
+func (l *Ledger) DeleteTenant(id uuid.UUID) { l.exec("DELETE FROM tenants WHERE tenant_id = $1", id) }
+
+// HoldsAnything reports whether the tenant has an assignment that is held, or that a late write may yet bring back.
+func (l *Ledger) HoldsAnything(tenant uuid.UUID) (holds bool) {
+	l.book.read(func(batch *pgx.Batch) {
+		batch.Queue(`SELECT EXISTS (
+			SELECT FROM assignments WHERE tenant_id = $1 AND (status NOT IN ('Removed', 'Released') OR check_at IS NOT NULL))`, tenant,
+		).QueryRow(func(row pgx.Row) error { return row.Scan(&holds) })
+	})
+	return holds
+}
+
+// SaveSubscriptions notes subscriptions that ARM shows at home in a tenant, if that is still registered.
+func (s *Store) SaveSubscriptions(ctx context.Context, tenant uuid.UUID, seen []api.Subscription) error {
+	var ids [][16]byte
+	var names, states []string
+	for _, subscription := range seen {
+		ids, names, states = append(ids, subscription.SubscriptionID), append(names, subscription.DisplayName), append(states, subscription.State)
+	}
+	return s.Update(ctx, Change{Tenants: []uuid.UUID{tenant}}, func(l *Ledger) error {
+		l.exec(`
+			INSERT INTO subscriptions AS s (tenant_id, subscription_id, display_name, state)
+			SELECT t.tenant_id, n.* FROM tenants t, unnest($2::uuid[], $3::text[], $4::text[]) n WHERE t.tenant_id = $1
+			ON CONFLICT (tenant_id, subscription_id) DO UPDATE SET display_name = excluded.display_name, state = excluded.state
+			WHERE (s.display_name, s.state) <> (excluded.display_name, excluded.state)`, tenant, ids, names, states)
+		return nil
+	})
+}
+
+// Subscriptions returns the subscriptions that have been seen in each tenant.
+func (s *Store) Subscriptions(ctx context.Context, v Visible) (map[uuid.UUID][]api.Subscription, error) {
+	byTenant := map[uuid.UUID][]api.Subscription{}
+	scan := func(row pgx.CollectableRow) (none struct{}, err error) {
+		var tenant uuid.UUID
+		var sub api.Subscription
+		err = row.Scan(raw(&tenant), raw(&sub.SubscriptionID), &sub.DisplayName, &sub.State, &sub.Unreachable, &sub.Warnings)
+		byTenant[tenant] = append(byTenant[tenant], sub)
+		return none, err
+	}
+	_, err := find(ctx, s, searchIn(v), scan,
+		"SELECT tenant_id, subscription_id, display_name, state, unreachable, warnings FROM subscriptions", "tenant_id, subscription_id", 1<<31)
+	return byTenant, err
+}
+
+// Installation returns the state shared by all tenants.
+func (s *Store) Installation(ctx context.Context) (api.Installation, error) {
+	return one(ctx, s, Visible{}, func(row pgx.CollectableRow) (i api.Installation, err error) {
+		err = row.Scan(&i.InstallationID, &i.Paused, &i.Halted)
+		return i, err
+	}, "SELECT installation_id, paused, halted FROM installation")
+}
+
+// Pause makes grants wait in every tenant.
+func (l *Ledger) Pause() { l.exec("UPDATE installation SET paused = true") }
+
+// Halt stops all writes to Azure, removals included.
+func (l *Ledger) Halt() { l.exec("UPDATE installation SET halted = true") }
+
+// Resume ends a pause and a halt.
+func (l *Ledger) Resume() { l.exec("UPDATE installation SET paused = false, halted = false") }

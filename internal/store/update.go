@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tenantry/tenantry/internal/governance"
+)
+
+const (
+	// committers is how many transactions of changes one process has open at most.
+	committers    = 3
+	changeTimeout = time.Minute
+)
+
+// Change names what an update is about.
+type Change struct {
+	// Tenants are locked, and are the only ones that the ledger may touch.
+	Tenants []uuid.UUID
+	// Requests and Assignments are read up front, with the lock. Others are read on demand.
+	Requests    []governance.RequestID
+	Assignments []governance.AssignmentID
+	// Content is that of the first request, if the caller has it, and saves reading it again.
+	Content *governance.Content
+}
+
+// Of is a change to one request.
+func Of(id governance.RequestID) Change {
+	return Change{Tenants: []uuid.UUID{id.Tenant}, Requests: []governance.RequestID{id}}
+}
+
+type operation struct {
+	Change
+	ctx  context.Context
+	fn   func(*Ledger) error
+	err  error
+	done chan struct{}
+}
+
+func (op *operation) weight() int {
+	return max(1, len(op.Tenants), len(op.Requests), len(op.Assignments))
+}
+
+// Update runs fn with the tenants locked, and commits what it did unless it
+// returns an error. Others wait while it runs, so fn does no I/O but the
+// ledger's. It may run more than once, so it changes nothing but the ledger.
+func (s *Store) Update(ctx context.Context, change Change, fn func(*Ledger) error) error {
+	op := &operation{Change: change, ctx: ctx, fn: fn, done: make(chan struct{})}
+	var key uuid.UUID
+	if len(change.Tenants) > 0 {
+		key = change.Tenants[0]
+	}
+	s.changes.add(key, op)
+	<-op.done
+	return op.err
+}
+
+// Preview runs fn on a snapshot, with no lock, and keeps nothing.
+func (s *Store) Preview(ctx context.Context, change Change, fn func(*Ledger) error) error {
+	op := &operation{Change: change, ctx: ctx, fn: fn}
+	if err := s.transact(ctx, []*operation{op}, false); err != nil {
+		return classify(err)
+	}
+	return op.err
+}
+
+func (s *Store) commitGroup(group []*operation) {
+	ctx, cancel := context.WithTimeout(context.Background(), changeTimeout)
+	defer cancel()
+	err := s.transact(ctx, group, true)
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	// Postgres's own refusal proves that nothing was committed. One change may be its cause, so each tries alone.
+	if refused && refusal.Severity == "ERROR" && len(group) > 1 {
+		for _, op := range group {
+			s.commitGroup([]*operation{op})
+		}
+		return
+	}
+	for _, op := range group {
+		if refused && refusal.ConstraintName == "idempotency_keys_pkey" {
+			op.err = ErrKeyUsed
+		} else if err != nil {
+			op.err = classify(err)
+		}
+		close(op.done)
+	}
+}
+
+// transact runs the operations in one transaction. Each one's own error goes to its err.
+func (s *Store) transact(ctx context.Context, group []*operation, commit bool) error {
+	begin := "BEGIN ISOLATION LEVEL READ COMMITTED"
+	if !commit {
+		begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+	}
+	tx, err := s.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback(ctx) }() // does nothing after a commit
+
+	book, err := openBook(ctx, tx, group, commit)
+	if err != nil {
+		return err
+	}
+	for _, op := range group {
+		if op.err = op.ctx.Err(); op.err == nil {
+			op.err = book.apply(op, commit)
+		}
+		if book.broken != nil {
+			return book.broken
+		}
+	}
+	if !commit {
+		return nil
+	}
+	if err := book.write(s.jobs); err != nil {
+		return err
+	}
+	return tx.Commit(ctx)
+}
+
+// apply runs one operation on a ledger of its own, whose changes join the book only if it succeeds.
+func (b *book) apply(op *operation, keep bool) (err error) {
+	defer func() {
+		// A failed read unwinds to here too, so that the ledger's getters need not return errors.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic in a change: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	ledger := newLedger(b, op.Tenants)
+	if err := op.fn(ledger); err != nil || !keep {
+		return err
+	}
+	ledger.merge()
+	return nil
+}
