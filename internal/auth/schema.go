@@ -1,0 +1,11 @@
+package auth
+
+import _ "embed"
+
+// An embedded file must lie in the package's own folder.
+//go:generate cp ../../api/rules.schema.json rules.schema.json
+
+// RulesSchema is the JSON Schema of the rules file, for editors. ParseRules checks more than it can say.
+//
+//go:embed rules.schema.json
+var RulesSchema []byte
