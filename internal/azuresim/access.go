@@ -118,12 +118,12 @@ func (c *call) action() string {
 	if c.is(typeResourceGroup) || c.is(typeGroupOperation) {
 		armType = strings.Replace(armType, "/", "/subscriptions/", 1)
 	}
-	switch c.method {
-	case http.MethodGet, http.MethodHead:
+	switch {
+	case c.class() == reads:
 		return armType + "/read"
-	case http.MethodDelete:
+	case c.class() == deletes:
 		return armType + "/delete"
-	case http.MethodPost:
+	case c.method == http.MethodPost:
 		return armType + "/action"
 	default:
 		return armType + "/write"
@@ -134,10 +134,7 @@ func (c *call) authorizeRoute(r route) *reply {
 	if r.selfAuthorizing || c.readsBuiltIns() || c.pollsOwnRemoval() {
 		return nil
 	}
-	if refusal := c.require(c.action(), c.path); refusal != nil {
-		return refusal
-	}
-	return nil
+	return c.require(c.action(), c.path)
 }
 
 func (c *call) readsBuiltIns() bool {

@@ -94,6 +94,7 @@ func (w *world) dispatch(c *call) *reply {
 		c.checkVersion,
 		c.arrive,
 		func() *reply { return c.authorizeRoute(route) },
+		c.checkDeny,
 		c.checkScope,
 		c.checkRegistered,
 		c.checkLocks,
@@ -145,7 +146,7 @@ var tenantProviders = []string{"Microsoft.Capacity", "Microsoft.BillingBenefits"
 func (c *call) checkScope() *reply {
 	scope := parsePath(c.scope)
 	switch {
-	case scope.id == "" || scope.is(typeSubscription) || c.at.shelf().get(scope) != nil && scope.group == "":
+	case scope.id == "" || scope.is(typeSubscription):
 		return nil
 	case scope.group != "" && c.at.shelf().get(scope.groupPath()) == nil:
 		return missingGroup(scope.group)

@@ -52,5 +52,3 @@ func putLock(c *call) *reply {
 	c.world.put(c.at, o)
 	return o.reply(createdOrOK(old))
 }
-
-func deleteLock(c *call) *reply { return &reply{status: deleteAndShow(c).status} }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -29,18 +30,32 @@ type operation struct {
 }
 
 type operationStatus struct {
-	ID     string `json:"id,omitempty"`
-	Name   string `json:"name,omitempty"`
-	Status string `json:"status"`
+	ID     string    `json:"id,omitempty"`
+	Name   string    `json:"name,omitempty"`
+	Status string    `json:"status"`
+	Error  *armError `json:"error,omitempty"`
 }
 
 // start begins an operation under a collection's path. The caller sets what polls get meanwhile.
 func (c *call) start(collection string, finish func(*operation) *reply) *operation {
 	op := &operation{path: parsePath(collection + "/" + uuid.NewString()), starter: c.caller}
-	op.link = c.world.link(op.id, url.Values{"api-version": {c.query.Get("api-version")}})
+	query := url.Values{"api-version": {c.query.Get("api-version")}}
+	if signature := op.signature(); signature != "" {
+		query.Set("c", signature)
+	}
+	op.link = c.world.link(op.id, query)
 	c.world.operations[op.key] = op
 	c.world.after(c.world.timing.operation, func() { op.current, op.done = finish(op), true })
 	return op
+}
+
+// signature makes a polling link as long as ARM's signed ones, about 3,100
+// characters, which a client must keep whole. Lighthouse's are not signed.
+func (op *operation) signature() string {
+	if op.is(typeRegistrationOperation) {
+		return ""
+	}
+	return strings.Repeat(op.name, 80)
 }
 
 // accepted starts an operation that is polled by its Location, and answers 202.
@@ -61,7 +76,7 @@ func (c *call) pollLater(r *reply) *reply {
 
 func getOperation(c *call) *reply {
 	op := c.world.operations[c.key]
-	if op == nil {
+	if op == nil || c.query.Get("c") != op.signature() {
 		return notFound("OperationNotFound", "The operation '%s' is not found.", c.name)
 	}
 	return getOperationAt(c, op)

@@ -17,6 +17,13 @@ type declaration struct {
 	AllowedValues []value         `json:"allowedValues,omitzero"`
 	DefaultValue  json.RawMessage `json:"defaultValue,omitempty"`
 	Schema        value           `json:"schema,omitempty"`
+
+	// Only templates have these.
+	MinLength *int `json:"minLength,omitempty"`
+	MaxLength *int `json:"maxLength,omitempty"`
+	MinValue  *int `json:"minValue,omitempty"`
+	MaxValue  *int `json:"maxValue,omitempty"`
+	Nullable  bool `json:"nullable,omitempty"`
 }
 
 type declarations map[string]declaration

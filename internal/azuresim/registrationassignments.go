@@ -52,8 +52,7 @@ func (sub *subscription) delegations() iter.Seq2[*object, *registrationDefinitio
 func (w *world) workingDelegations(sub *subscription) iter.Seq2[*object, *registrationDefinition] {
 	return func(yield func(*object, *registrationDefinition) bool) {
 		for o, definition := range sub.delegations() {
-			failed := view[registrationAssignment](o).Properties.State == "Failed"
-			if !failed && !w.now.Before(o.effective) && !yield(o, definition) {
+			if view[registrationAssignment](o).Properties.State != failed && !w.now.Before(o.effective) && !yield(o, definition) {
 				return
 			}
 		}

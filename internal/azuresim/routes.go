@@ -39,7 +39,7 @@ func init() {
 		"GET " + typeLock:          listLocks,
 		"GET " + typeLock + one:    getOr("LockNotFound", "lock"),
 		"PUT " + typeLock + one:    putLock,
-		"DELETE " + typeLock + one: deleteLock,
+		"DELETE " + typeLock + one: deleteQuietly,
 
 		"GET " + typeRoleDefinition:          listRoleDefinitions,
 		"GET " + typeRoleDefinition + one:    getRoleDefinition,
@@ -76,6 +76,30 @@ func init() {
 		"PUT " + typePolicyAssignment + one:               putPolicyAssignment,
 		"DELETE " + typePolicyAssignment + one:            deleteAndShow,
 
+		"GET " + typeExemption:          listExemptions,
+		"GET " + typeExemption + one:    getOr("PolicyExemptionNotFound", "policy exemption"),
+		"PUT " + typeExemption + one:    putExemption,
+		"DELETE " + typeExemption + one: deleteQuietly,
+
+		"GET " + typeRemediation:                         listRemediations,
+		"GET " + typeRemediation + one:                   getOr("RemediationNotFound", "remediation"),
+		"PUT " + typeRemediation + one:                   putRemediation,
+		"DELETE " + typeRemediation + one:                deleteAndShow,
+		"POST " + typeRemediation + "/cancel":            onRemediation(cancelRemediation),
+		"POST " + typeRemediation + "/listDeployments":   onRemediation(listDeployments),
+		"POST " + typePolicyState + "/triggerEvaluation": triggerEvaluation,
+		"POST " + typeSummarize:                          summarize,
+
+		"GET " + typeStack:                      listStacks,
+		"GET " + typeStack + one:                getStack,
+		"PUT " + typeStack + one:                putStack,
+		"DELETE " + typeStack + one:             deleteStack,
+		"POST " + typeStack + "/validate":       validateStack,
+		"POST " + typeStack + "/exportTemplate": exportTemplate,
+
+		"GET " + typeScanOperation + one:         getOperation,
+		"GET " + typeStackStatus + one:           getOperation,
+		"GET " + typeStackResult + one:           getOperation,
 		"GET " + typeRegistrationOperation + one: getOperation,
 		"GET " + typeGroupOperation + one:        getOperation,
 	} {
@@ -123,6 +147,9 @@ func deleteAndShow(c *call) *reply {
 	c.world.erase(c.at, o)
 	return o.reply(http.StatusOK)
 }
+
+// deleteQuietly is for the types whose DELETE answers with no body.
+func deleteQuietly(c *call) *reply { return &reply{status: deleteAndShow(c).status} }
 
 // getPlain reads a seeded or planted resource of any other type.
 func getPlain(c *call) *reply {

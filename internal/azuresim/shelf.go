@@ -16,8 +16,8 @@ type object struct {
 	raw json.RawMessage
 	// effective is when a role assignment or a delegation starts to give access.
 	effective time.Time
-	// template is what a stack was deployed from, which a GET does not show.
-	template json.RawMessage
+	// attachment is what only a POST shows: a stack's template, or a remediation's deployments.
+	attachment json.RawMessage
 
 	once    sync.Once
 	decoded any
