@@ -107,9 +107,6 @@ func (r *replay) prepare(i int) {
 		r.plantStates()
 	case r.name == "roles/delete-absent-204" && i == 13: // it went with its resource group
 		r.Remove(p.id)
-	case r.name == "stacks/subscription-stack-delete" && i == 41:
-		// A group that was detached earlier is made again in another region, so it must have been deleted.
-		r.Remove(tailspinSub + "/resourceGroups/" + textOf(field(e.RequestBody, "properties", "parameters", "rgname", "value")))
 	}
 }
 

@@ -141,7 +141,7 @@ func (c *call) startStackOperation(location, meanwhile string, finish func() *ar
 // preflight reads the template and makes the resource groups that it declares, storing nothing.
 func (j *stackJob) preflight() (all declared, outputs map[string]output, groups []*object, fault *armError) {
 	target := j.target()
-	if outputs, fault = j.newDeployment(target, j.template, j.given, &all).run(); fault != nil {
+	if outputs, fault = j.newDeployment(target, j.location, j.template, j.given, &all).run(); fault != nil {
 		return all, nil, nil, fault
 	}
 	inside := *j.call
@@ -177,7 +177,7 @@ func validateStack(c *call) *reply {
 		}
 		valid := stack{envelope: job.sent.envelope, Properties: job.sent.Properties}
 		valid.Properties.Validated = []stackResource{}
-		d := job.newDeployment(job.target(), job.template, job.given, &all)
+		d := job.newDeployment(job.target(), job.location, job.template, job.given, &all)
 		for name, parameter := range d.template.Parameters {
 			if _, given := lookupFold(job.given, name); !given && known(d.named("parameters", name)) {
 				valid.Properties.Parameters[name] = argument{Type: parameter.Type, Value: d.named("parameters", name)}

@@ -47,6 +47,7 @@ type declared struct {
 type deployment struct {
 	c        *call
 	scope    path
+	location string
 	template *armTemplate
 	given    arguments
 	declared *declared
@@ -55,8 +56,8 @@ type deployment struct {
 	nested map[string]value
 }
 
-func (c *call) newDeployment(scope path, template json.RawMessage, given arguments, all *declared) *deployment {
-	return &deployment{c, scope, decodeLeniently[armTemplate](template), given, all, map[string]value{}, map[string]value{}}
+func (c *call) newDeployment(scope path, location string, template json.RawMessage, given arguments, all *declared) *deployment {
+	return &deployment{c, scope, location, decodeLeniently[armTemplate](template), given, all, map[string]value{}, map[string]value{}}
 }
 
 func invalidTemplate(format string, args ...any) *armError {
@@ -166,7 +167,7 @@ func (d *deployment) declare(written value, scope path) *armError {
 		case name == "":
 		case strings.EqualFold(armType, typeResourceGroup) && scope.is(typeSubscription):
 			group := *decodeLeniently[plainResource](encode(map[string]value{"tags": get("tags"), "managedBy": textOf(get("managedBy"))}))
-			group.Name, group.Location = name, cmp.Or(textOf(get("location")), defaultLocation)
+			group.Name, group.Location = name, cmp.Or(textOf(get("location")), textOf(d.locationOf(name)), d.location)
 			d.declared.groups = append(d.declared.groups, group)
 			d.declared.ids = append(d.declared.ids, scope.id+"/resourceGroups/"+name)
 		default:
@@ -214,7 +215,8 @@ func (d *deployment) nest(resource value, name string, scope path) *armError {
 			given[parameter] = argument{Reference: encode(reference)}
 		}
 	}
-	outputs, fault := d.c.newDeployment(scope, encode(template), given, d.declared).run()
+	location := cmp.Or(textOf(d.evaluate(field(resource, "location"))), d.location)
+	outputs, fault := d.c.newDeployment(scope, location, encode(template), given, d.declared).run()
 	d.nested[strings.ToLower(name)] = *decodeLeniently[value](encode(map[string]value{"outputs": outputs}))
 	return fault
 }
@@ -230,7 +232,9 @@ func (d *deployment) function(name string, args []value) value {
 	case name == "subscription":
 		return map[string]value{"id": d.scope.subscriptionID(), "subscriptionId": d.scope.subscription, "tenantId": d.c.at.tenant.id}
 	case name == "resourcegroup" && d.scope.group != "":
-		return map[string]value{"id": d.scope.id, "name": d.scope.group, "location": d.groupLocation()}
+		return map[string]value{"id": d.scope.id, "name": d.scope.group, "location": d.locationOf(d.scope.group)}
+	case name == "deployment":
+		return map[string]value{"location": d.location}
 	case len(args) == 0:
 	case name == "parameters", name == "variables":
 		return d.named(name, texts[0])
@@ -270,11 +274,12 @@ func (d *deployment) named(kind, name string) value {
 
 func (d declaration) secure() bool { return strings.HasPrefix(strings.ToLower(d.Type), "secure") }
 
-func (d *deployment) groupLocation() value {
-	if i := slices.IndexFunc(d.declared.groups, func(g plainResource) bool { return strings.EqualFold(g.Name, d.scope.group) }); i >= 0 {
+// locationOf finds where a resource group is, or is declared to be.
+func (d *deployment) locationOf(group string) value {
+	if i := slices.IndexFunc(d.declared.groups, func(g plainResource) bool { return strings.EqualFold(g.Name, group) }); i >= 0 {
 		return region(d.declared.groups[i].Location)
 	}
-	if o := d.c.world.find(d.c.at.tenant, d.scope.id); o != nil {
+	if o := d.c.world.find(d.c.at.tenant, d.scope.subscriptionID()+"/resourceGroups/"+group); o != nil {
 		return view[plainResource](o).Location
 	}
 	return unknown{}
