@@ -129,6 +129,9 @@ func (c *catalog) loadFile(name string) error {
 	lines := bufio.NewScanner(unzipped)
 	lines.Buffer(nil, 8<<20)
 	for n := 1; lines.Scan(); n++ {
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
 		id, err := leadingID(lines.Bytes())
 		if err != nil {
 			return fmt.Errorf("line %d: %w", n, err)

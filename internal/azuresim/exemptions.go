@@ -90,7 +90,7 @@ func listExemptions(c *call) *reply {
 func (w *world) exempt(in *tenant, state *object) bool {
 	at, _ := w.locate(in, state.path)
 	s := view[policyState](state).Properties
-	return slices.ContainsFunc(at.above(typeExemption, state.scopeKey()), func(o *object) bool {
+	return slices.ContainsFunc(at.above(selection{armType: typeExemption}, state.scopeKey()), func(o *object) bool {
 		e := view[exemption](o)
 		return strings.EqualFold(e.Properties.AssignmentID, s.AssignmentID) && !e.expired(w.now) &&
 			(len(e.Properties.ReferenceIDs) == 0 || containsFold(e.Properties.ReferenceIDs, s.ReferenceID))

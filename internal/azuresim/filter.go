@@ -1,6 +1,7 @@
 package azuresim
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -42,9 +43,10 @@ func (c *call) around(armType string, f filter) []*object {
 	if f.has("atExactScope") {
 		return c.atScope(armType)
 	}
-	found := c.at.above(armType, c.scopeKey())
+	wanted := selection{armType, strings.ToLower(cmp.Or(f["principalid"], f["assignedto"]))}
+	found := c.at.above(wanted, c.scopeKey())
 	if !f.has("atScope") {
-		found = append(found, c.world.below(c.at, armType, c.scopeKey())...)
+		found = append(found, c.world.below(c.at, wanted, c.scopeKey())...)
 	}
 	return found
 }
@@ -52,7 +54,7 @@ func (c *call) around(armType string, f filter) []*object {
 // atScope lists a type at exactly the call's scope.
 func (c *call) atScope(armType string) []*object {
 	var found []*object
-	for o := range c.at.shelf().allSeen(armType) {
+	for o := range c.at.shelf().allSeen(selection{armType: armType}) {
 		if strings.EqualFold(o.scope, c.scope) {
 			found = append(found, o)
 		}

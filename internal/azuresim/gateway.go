@@ -121,6 +121,9 @@ func (c *call) arrive() *reply {
 	if c.subscription != "" && !isGUID(c.subscription) {
 		return invalid("InvalidSubscriptionId", "The subscription id '%s' is not a GUID.", c.subscription)
 	}
+	if c.is(typeSubscription) && c.scope != "" || c.is(typeResourceGroup) && (c.subscription == "" || c.scopeKey() != c.subscriptionID()) {
+		return notFound("InvalidResourceType", "The path '%s' names no resource type.", c.id)
+	}
 	var found bool
 	if c.at, found = c.world.locate(c.world.tenants[c.caller.tenant], c.path); !found {
 		return notFound("SubscriptionNotFound", "The subscription '%s' could not be found.", c.subscription)

@@ -159,7 +159,7 @@ func listDefinitions(c *call) *reply {
 	}
 	found := c.atScope(c.armType)
 	if !f.has("atExactScope") {
-		found = slices.Concat(c.world.catalog.ofType(c.armType), c.at.above(c.armType, c.scopeKey()))
+		found = slices.Concat(c.world.catalog.ofType(c.armType), c.at.above(selection{armType: c.armType}, c.scopeKey()))
 	}
 	if f.has("policyType") || f.has("category") {
 		found = slices.DeleteFunc(found, func(o *object) bool {

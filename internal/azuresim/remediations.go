@@ -248,7 +248,7 @@ func listRemediations(c *call) *reply {
 	if refusal != nil {
 		return refusal
 	}
-	found := append(c.atScope(typeRemediation), c.world.below(c.at, typeRemediation, c.scopeKey())...)
+	found := append(c.atScope(typeRemediation), c.world.below(c.at, selection{armType: typeRemediation}, c.scopeKey())...)
 	return c.list(slices.DeleteFunc(found, func(o *object) bool {
 		return !f.allows("policyAssignmentId", view[remediation](o).Properties.AssignmentID)
 	}), policyPage, asStored)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -90,16 +91,23 @@ func (s *shelf) seen(p path) *object {
 	return s.get(p)
 }
 
-// allSeen is ofType as a lagging replica answers it.
-func (s *shelf) allSeen(armType string) iter.Seq[*object] {
+// selection is the objects of a type or, more narrowly, one principal's role assignments.
+type selection struct{ armType, principal string }
+
+// allSeen lists a selection as a lagging replica does.
+func (s *shelf) allSeen(wanted selection) iter.Seq[*object] {
+	current := maps.Values(s.ofType(wanted.armType))
+	if wanted.principal != "" {
+		current = slices.Values(s.grants[wanted.principal])
+	}
 	return func(yield func(*object) bool) {
-		for key, o := range s.ofType(armType) {
-			if _, lags := s.stale[key]; !lags && !yield(o) {
+		for o := range current {
+			if _, lags := s.stale[o.key]; !lags && !yield(o) {
 				return
 			}
 		}
 		for _, old := range s.stale {
-			if old != nil && old.is(armType) && !yield(old) {
+			if old != nil && old.is(wanted.armType) && (wanted.principal == "" || view[roleAssignment](old).principal() == wanted.principal) && !yield(old) {
 				return
 			}
 		}

@@ -173,11 +173,11 @@ func (w *world) shelvesBelow(at site, scope string) []*shelf {
 	return shelves
 }
 
-// above lists what reads see of a type at and above a scope.
-func (at site) above(armType, scope string) []*object {
+// above lists what reads see at and above a scope.
+func (at site) above(wanted selection, scope string) []*object {
 	var found []*object
 	for _, s := range at.shelves() {
-		for o := range s.allSeen(armType) {
+		for o := range s.allSeen(wanted) {
 			if at.covers(o.scopeKey(), scope) {
 				found = append(found, o)
 			}
@@ -186,11 +186,11 @@ func (at site) above(armType, scope string) []*object {
 	return found
 }
 
-// below lists what reads see of a type strictly under a scope.
-func (w *world) below(at site, armType, scope string) []*object {
+// below lists what reads see strictly under a scope.
+func (w *world) below(at site, wanted selection, scope string) []*object {
 	var found []*object
 	for _, s := range w.shelvesBelow(at, scope) {
-		for o := range s.allSeen(armType) {
+		for o := range s.allSeen(wanted) {
 			if strings.EqualFold(o.scope, scope) {
 				continue
 			}
