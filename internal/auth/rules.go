@@ -61,31 +61,28 @@ type subject struct {
 	appRole               string
 }
 
-// subjects yields every name under which a rule can know the caller.
-func subjects(c *governance.Caller) iter.Seq[subject] {
-	return func(yield func(subject) bool) {
-		if !yield(subject{tenant: c.TenantID, object: c.ObjectID}) {
-			return
-		}
-		for _, role := range c.Roles {
-			if !yield(subject{tenant: c.TenantID, appRole: role}) {
-				return
-			}
-		}
-		for _, group := range c.Groups {
-			if !yield(subject{tenant: c.TenantID, group: group}) {
-				return
-			}
-		}
-		yield(subject{tenant: c.TenantID})
+// subjects counts the names under which a rule can know the caller, and
+// subjectOf returns one. An iterator nested in grants would allocate.
+func subjects(c *governance.Caller) int { return 1 + len(c.Roles) + len(c.Groups) + 1 }
+
+func subjectOf(c *governance.Caller, n int) subject {
+	name := subject{tenant: c.TenantID}
+	switch role, group := n-1, n-1-len(c.Roles); {
+	case n == 0:
+		name.object = c.ObjectID
+	case role < len(c.Roles):
+		name.appRole = c.Roles[role]
+	case group < len(c.Groups):
+		name.group = c.Groups[group]
 	}
+	return name
 }
 
 type callerSet map[subject]bool
 
 func (s callerSet) has(c *governance.Caller) bool {
-	for name := range subjects(c) {
-		if s[name] {
+	for n := range subjects(c) {
+		if s[subjectOf(c, n)] {
 			return true
 		}
 	}
@@ -161,8 +158,8 @@ func sortedIDs(ids map[uuid.UUID]bool) []uuid.UUID {
 func (r *Rules) grants(c *governance.Caller, right Right) iter.Seq[*grant] {
 	return func(yield func(*grant) bool) {
 		named := r.index[right]
-		for name := range subjects(c) {
-			for _, g := range named[name] {
+		for n := range subjects(c) {
+			for _, g := range named[subjectOf(c, n)] {
 				if !yield(g) {
 					return
 				}
