@@ -104,6 +104,12 @@ linters:
           allow: [&embeddedpg github.com/tenantry/tenantry/internal/embeddedpg, *api, *armid, *governance, *params,
             *textfile, *telemetry]
 
+        # From the socket to the generated server. It sits below everything that reads a body.
+        edge:
+          files: ["**/internal/handlers/edge/**", "!$test"]
+          <<: *only-allowed
+          allow: [&edge github.com/tenantry/tenantry/internal/handlers/edge, *api, *governance, *textfile]
+
         # Kinds and resources.
         kinds:
           files: ["**/internal/kinds/**", "!$test"]
@@ -138,7 +144,7 @@ linters:
           files: ["**/internal/webhooks/**", "!$test"]
           <<: *only-allowed
           allow: [&webhooks github.com/tenantry/tenantry/internal/webhooks, *api, *armid, *governance, *params,
-            *textfile, *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker]
+            *textfile, *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *edge]
 
         # HTTP.
         handlers:
@@ -152,7 +158,7 @@ linters:
           <<: *only-allowed
           allow: [&console github.com/tenantry/tenantry/internal/console, *api, *armid, *governance, *params,
             *textfile, *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *rollout,
-            *drift, *webhooks]
+            *drift, *webhooks, *edge]
 
         # Configuration, and the wiring that reads it.
         config:
