@@ -45,8 +45,8 @@ func DecodeBody(schemaName string, body []byte, into any) error {
 func (s *schema) read(body []byte) ([]byte, *governance.Problem) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body)
 	// Broken UTF-16 is decoded to the replacement character.
-	if err != nil || bytes.ContainsRune(text, '\ufffd') && !utf8.Valid(body) {
-		return nil, notText(text, bytes.IndexRune(text, '\ufffd'))
+	if at := bytes.Index(text, []byte("\ufffd")); err != nil || at >= 0 && !utf8.Valid(body) {
+		return nil, notText(text, at)
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, malformed("", "MissingBody", "The body is empty. Send JSON.")
