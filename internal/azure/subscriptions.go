@@ -1,0 +1,115 @@
+package azure
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/armid"
+)
+
+// So many different subscriptions, asked about with no pause, are read by one list.
+const manyHomes, homePause = 4, time.Second
+
+// Subscription is what ARM says of a subscription.
+type Subscription struct {
+	ID uuid.UUID `json:"subscriptionId"`
+	// TenantID is where it is at home.
+	TenantID    uuid.UUID `json:"tenantId"`
+	DisplayName string    `json:"displayName"`
+	State       string    `json:"state"`
+}
+
+func parseSubscription(object json.RawMessage) (s Subscription, err error) {
+	if json.Unmarshal(object, &s) != nil || s.ID == uuid.Nil || s.TenantID == uuid.Nil {
+		return s, errors.New("a subscription lacks its id or its tenant")
+	}
+	s.DisplayName, s.State = clean(s.DisplayName), clean(s.State)
+	return s, nil
+}
+
+// homeKey is the same for all tenants that one token reaches, so that one list serves them all.
+func (c *Client) homeKey(subscription uuid.UUID) cacheKey {
+	return cacheKey{route: route{session: c.session}, guid: subscription}
+}
+
+// Subscriptions asks ARM for the subscriptions that are at home in the client's tenant.
+func (c *Client) Subscriptions(ctx context.Context) ([]Subscription, error) {
+	visible, err := c.visibleSubscriptions(ctx)
+	return slices.DeleteFunc(visible, func(s Subscription) bool { return s.TenantID != c.tenant }), err
+}
+
+func (c *Client) visibleSubscriptions(ctx context.Context) ([]Subscription, error) {
+	at := time.Now()
+	visible, err := gather(c.pages(ctx, subscriptionType, "/subscriptions", nil), parseSubscription)
+	for _, s := range visible {
+		c.connector.caches.homes.put(c.homeKey(s.ID), s, at)
+	}
+	return visible, err
+}
+
+// Home returns a scope's subscription if recent evidence shows it at home in the
+// client's tenant. If ARM shows otherwise the error's code is CodeWrongTenant,
+// and if it shows nothing, CodeSubscriptionNotVisible with the cause
+// AuthorizationLag. Above subscriptions, a direct tenant's scope is its own.
+func (c *Client) Home(ctx context.Context, scope armid.Scope) (Subscription, error) {
+	id, inSubscription := scope.Subscription()
+	if !inSubscription {
+		return Subscription{}, c.reaches(scope)
+	}
+	if known, ok := c.knownHome(id); ok {
+		return known, nil
+	}
+	key := cacheKey{route: c.route, guid: id}
+	return share(ctx, c, &c.connector.caches.homes.loads, key.String(), func(ctx context.Context) (Subscription, error) {
+		return c.findHome(ctx, id)
+	})
+}
+
+func (c *Client) knownHome(id uuid.UUID) (Subscription, bool) {
+	known, ok := c.connector.caches.homes.peek(c.homeKey(id))
+	return known, ok && known.TenantID == c.tenant
+}
+
+func (c *Client) findHome(ctx context.Context, id uuid.UUID) (Subscription, error) {
+	homes, demand := c.connector.caches.homes, &c.session.homes
+	if demand.pays(1, manyHomes, homePause, homes.lifetime) {
+		// The list is the token's, not one tenant's, so all share its failure and fall back on their own reads.
+		lister := c.connector.client(route{c.session, c.session.tenant})
+		_ = demand.meet(ctx, lister, homes.lifetime, func(ctx context.Context) error {
+			_, err := lister.visibleSubscriptions(ctx)
+			return err
+		})
+	}
+	if known, ok := c.knownHome(id); ok {
+		return known, nil
+	}
+
+	at, call := time.Now(), c.newCall(subscriptionType, anyCall)
+	err := c.send(ctx, call, http.MethodGet, c.address(subscriptionType, armid.SubscriptionScope(id).String(), nil), nil)
+	if isHidden(err) {
+		return Subscription{}, &Error{
+			Status: AsError(err).Status, CorrelationID: AsError(err).CorrelationID,
+			Code: CodeSubscriptionNotVisible, Cause: AuthorizationLag, Sent: true,
+			Message: fmt.Sprintf("The subscription %s cannot be seen with this tenant's credential. Check its id, and that the credential has a role or a delegation there.", id),
+		}
+	}
+	if err != nil {
+		return Subscription{}, err
+	}
+	found, err := parseSubscription(call.body)
+	if err != nil {
+		return Subscription{}, call.unreadable(err)
+	}
+	homes.put(c.homeKey(id), found, at)
+	if found.TenantID != c.tenant {
+		return Subscription{}, &Error{Code: CodeWrongTenant, Sent: true, Message: fmt.Sprintf("The subscription %s does not belong to this tenant.", id)}
+	}
+	return found, nil
+}
