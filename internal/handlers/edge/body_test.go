@@ -41,9 +41,9 @@ func refusal(t *testing.T, schemaName, body string) *governance.Problem {
 	return problem
 }
 
-func utf16(t *testing.T, order unicode.Endianness, text string) string {
+func utf16Grant(t *testing.T, order unicode.Endianness) string {
 	t.Helper()
-	encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
+	encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(grant)
 	require.NoError(t, err)
 	return encoded
 }
@@ -54,8 +54,8 @@ func TestSpellingsGiveTheCleanResult(t *testing.T) {
 	const at = "2027-03-01T17:00:00Z"
 	for name, body := range map[string]string{
 		"byte order mark":   "\ufeff" + grant,
-		"UTF-16LE":          utf16(t, unicode.LittleEndian, grant),
-		"UTF-16BE":          utf16(t, unicode.BigEndian, grant),
+		"UTF-16LE":          utf16Grant(t, unicode.LittleEndian),
+		"UTF-16BE":          utf16Grant(t, unicode.BigEndian),
 		"line ends":         strings.ReplaceAll(grant, ",", " ,\r\n\t") + "\r\n",
 		"escaped name":      swap(`"reason"`, `"\u0072eason"`),
 		"enum":              swap(`"User"`, `" uSER\t"`),
@@ -99,8 +99,8 @@ func TestFaultsNameThePlaceAndTheWayOut(t *testing.T) {
 		"trailing comma":   {"{\n\"reason\":\"a\",}", "", "InvalidJson", "line 2"},
 		"trailing data":    {grant + "\n{}", "", "InvalidJson", "line 2, column 1"},
 		"Latin-1":          {with("\"reason\":\"Zo\xeb\""), "/reason", "InvalidEncoding", "UTF-8"},
-		"bare UTF-16":      {utf16(t, unicode.LittleEndian, grant)[2:], "", "InvalidEncoding", "byte order mark"},
-		"broken UTF-16":    {strings.Replace(utf16(t, unicode.LittleEndian, grant), "\xeb\x00", "\x00\xd8", 1), "", "InvalidEncoding", "UTF-8"},
+		"bare UTF-16":      {utf16Grant(t, unicode.LittleEndian)[2:], "", "InvalidEncoding", "byte order mark"},
+		"broken UTF-16":    {strings.Replace(utf16Grant(t, unicode.LittleEndian), "\xeb\x00", "\x00\xd8", 1), "", "InvalidEncoding", "UTF-8"},
 		"lone surrogate":   {withRule(`"\ud800 and more"`), x, "InvalidJson", "surrogate"},
 		"NUL":              {withRule(`["a\u0000"]`), x + "/0", "InvalidCharacter", `\u0000`},
 		"NUL in a key":     {withRule(`{"a\u0000":1}`), x + "/a", "InvalidCharacter", `\u0000`},
@@ -113,6 +113,7 @@ func TestFaultsNameThePlaceAndTheWayOut(t *testing.T) {
 		"nothing near":     {with(`"zzz":1`), "/zzz", "UnknownField", "adopt, "},
 		"ARM's shape":      {with(`"removal":{"properties":{}}`), "/removal/properties", "UnknownField", "flattened"},
 		"long name":        {with(`"` + long + `":1`), "/" + long[:maxEcho] + "…", "UnknownField", "no field"},
+		"long key":         {with(`"policyAssignment":{"scope":"/","parameters":{"` + long + `":1}}`), "/policyAssignment/parameters/" + long[:maxEcho] + "…", "TooLong", "4096"},
 		"required as null": {`{"tenantId":null}`, "/tenantId", "MissingField", `"tenantId" is required`},
 		"enum":             {with(`"onDrift":"` + long + `"`), "/onDrift", "InvalidValue", "report, repair"},
 		"GUID":             {`{"tenantId":"contoso"}`, "/tenantId", "InvalidFormat", "must be a GUID"},

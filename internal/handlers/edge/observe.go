@@ -62,7 +62,7 @@ func (c *call) serve(next http.Handler) {
 	defer func() {
 		switch cause := recover(); cause {
 		case nil:
-		case http.ErrAbortHandler: //nolint:errorlint // net/http compares it in the same way.
+		case http.ErrAbortHandler:
 			panic(cause)
 		default:
 			WriteProblem(&c.response, c.request, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))

@@ -18,6 +18,8 @@ const (
 	maxCheckedValues = 250_000
 	maxNumberLength  = 400
 	maxExponent      = 400
+	// maxKeyLength bounds the work of pointing at each fault under a map's key.
+	maxKeyLength = 4096
 )
 
 // reader makes one pass over a body. It holds the body to the limits, builds
@@ -248,6 +250,8 @@ func (r *reader) member(s *shape, rawName []byte, object map[string]any) error {
 		r.unknownField(s, name)
 		_, err := r.value(opaque)
 		return err
+	case len(name) > maxKeyLength:
+		return malformed(r.pointer(), "TooLong", "The key %s is longer than %d bytes. Shorten it.", quote(name), maxKeyLength)
 	default:
 		inner = s.inner
 	}

@@ -58,7 +58,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if broken != nil {
 		// The client meets the same error, and half a body cannot be judged.
 		response.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), iotest.ErrReader(broken)))
-		return response, nil //nolint:nilerr // The body returns it.
+		return response, nil
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	if err := check(request, response, body); err != nil {
