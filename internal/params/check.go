@@ -59,6 +59,9 @@ func (d *Declarations) Check(given map[string]json.RawMessage) (Values, []Fault)
 		seen[p] = name
 		value := Unwrap(given[name])
 		fault := p.Check(value)
+		if fault != nil && fault.Code == CodeWrongType && p.Type != "" {
+			fault.Detail += ` or {"value": ` + shapes[p.Type].example + `}`
+		}
 		if p.dialect.blueprint && !p.Type.Secure() && IsReference(given[name]) {
 			fault = p.fault(CodeWrongType, "is of type %s, and only a secure type takes a Key Vault reference; give the value itself", p.typeName)
 		}
@@ -161,7 +164,7 @@ func (p *Declaration) checkType(v json.RawMessage) *Fault {
 	default:
 		return nil
 	}
-	return p.fault(CodeWrongType, `is of type %s, but the value is %s; write it like %s or {"value": %[3]s}`, p.typeName, got, shape.example)
+	return p.fault(CodeWrongType, `is of type %s, but the value is %s; write it like %s`, p.typeName, got, shape.example)
 }
 
 // describe names a value's kind, by the dialect's own type if there is just one.

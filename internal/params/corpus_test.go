@@ -2,9 +2,7 @@ package params_test
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
-	"os"
 	"path"
 	"strings"
 	"testing"
@@ -17,33 +15,9 @@ import (
 	"github.com/tenantry/tenantry/internal/testing/shared"
 )
 
-type builtin struct {
-	Name       string
-	Properties struct {
-		Parameters        json.RawMessage
-		PolicyDefinitions []struct {
-			PolicyDefinitionID string
-			Parameters         map[string]json.RawMessage
-		}
-	}
-	declared *params.Declarations
-}
-
-func readBuiltins(t testing.TB, file string) map[string]*builtin {
+func readBuiltins(t testing.TB, file string) map[string]*paramstest.Builtin {
 	t.Helper()
-	packed, err := os.ReadFile(shared.Path(t, "corpus", "builtin", file))
-	require.NoError(t, err)
-	lines, err := gzip.NewReader(bytes.NewReader(packed))
-	require.NoError(t, err)
-	all := map[string]*builtin{}
-	for decoder := json.NewDecoder(lines); decoder.More(); {
-		var b builtin
-		require.NoError(t, decoder.Decode(&b))
-		b.declared, err = params.Parse(b.Properties.Parameters)
-		require.NoError(t, err, b.Name)
-		all[strings.ToLower(b.Name)] = &b
-	}
-	return all
+	return paramstest.ReadBuiltins(t, shared.Path(t, "corpus", "builtin", file))
 }
 
 func compileForm(t *testing.T, d *params.Declarations) *jsonschema.Schema {
@@ -71,10 +45,10 @@ func TestBuiltins(t *testing.T) {
 		t.Parallel()
 		var count, schemas int
 		var dirty []string
-		for _, all := range []map[string]*builtin{policies, initiatives} {
+		for _, all := range []map[string]*paramstest.Builtin{policies, initiatives} {
 			for _, b := range all {
 				values, hasSchema := params.Values{}, false
-				for _, p := range b.declared.All() {
+				for _, p := range b.Declared.All() {
 					count++
 					values[p.Name] = paramstest.Value(p)
 					require.Equal(t, params.CodeWrongType, p.Check([]byte(`null`)).Code)
@@ -88,15 +62,15 @@ func TestBuiltins(t *testing.T) {
 						}
 					}
 				}
-				checked, faults := b.declared.Check(values)
+				checked, faults := b.Declared.Check(values)
 				require.Empty(t, faults, b.Name)
 				require.Equal(t, values, checked)
 				if hasSchema {
 					bare, err := json.Marshal(values)
 					require.NoError(t, err)
-					require.NoError(t, compileForm(t, b.declared).Validate(decode(t, bare)), b.Name)
+					require.NoError(t, compileForm(t, b.Declared).Validate(decode(t, bare)), b.Name)
 				}
-				for _, fault := range b.declared.Validate() {
+				for _, fault := range b.Declared.Validate() {
 					dirty = append(dirty, b.Name+" "+fault.Code)
 				}
 			}
@@ -116,12 +90,12 @@ func TestBuiltins(t *testing.T) {
 			for _, member := range initiative.Properties.PolicyDefinitions {
 				policy := policies[strings.ToLower(path.Base(member.PolicyDefinitionID))]
 				require.NotNil(t, policy, member.PolicyDefinitionID)
-				members = append(members, params.CompileMember(member.Parameters, policy.declared))
-				declared = append(declared, policy.declared)
+				members = append(members, params.CompileMember(member.Parameters, policy.Declared))
+				declared = append(declared, policy.Declared)
 			}
 			check := func(values params.Values) (all []params.Fault) {
 				for _, member := range members {
-					resolved, faults := member.Check(initiative.declared, values)
+					resolved, faults := member.Check(initiative.Declared, values)
 					for name, value := range resolved {
 						require.NotNil(t, value, "%s: %s", initiative.Name, name)
 						resolvedCount++
@@ -130,8 +104,8 @@ func TestBuiltins(t *testing.T) {
 				}
 				return all
 			}
-			values := paramstest.ForInitiative(initiative.declared, "/subscriptions/x", declared, check)
-			_, faults := initiative.declared.Check(values)
+			values := paramstest.ForInitiative(initiative.Declared, "/subscriptions/x", declared, check)
+			_, faults := initiative.Declared.Check(values)
 			require.Empty(t, append(faults, check(values)...), initiative.Name)
 		}
 		require.Greater(t, resolvedCount, 15000)
@@ -142,12 +116,12 @@ func BenchmarkLargestInitiative(b *testing.B) {
 	policies := readBuiltins(b, "policy-definitions.jsonl.gz")
 	initiative := readBuiltins(b, "policy-set-definitions.jsonl.gz")["175daf90-21e1-4fec-b745-7b4c909aa94c"]
 	values := params.Values{}
-	for _, p := range initiative.declared.All() {
+	for _, p := range initiative.Declared.All() {
 		values[p.Name] = paramstest.Value(p)
 	}
 	for b.Loop() {
 		for _, member := range initiative.Properties.PolicyDefinitions {
-			params.CheckMember(initiative.declared, values, member.Parameters, policies[path.Base(member.PolicyDefinitionID)].declared)
+			params.CheckMember(initiative.Declared, values, member.Parameters, policies[path.Base(member.PolicyDefinitionID)].Declared)
 		}
 	}
 }

@@ -79,6 +79,9 @@ type Declaration struct {
 	schema   func() (*jsonschema.Schema, error)
 }
 
+// TypeName is the type as a policy or a blueprint spells it.
+func (p *Declaration) TypeName() string { return p.typeName }
+
 // Required reports whether the parameter must be given a value.
 func (p *Declaration) Required() bool { return p.Default == nil && !p.Nullable }
 

@@ -125,31 +125,33 @@ type Call struct {
 	Subject string
 	// Path holds the properties read from the result, as far as they are written out.
 	Path []string
+	// PassedTo is the function that takes the result, after Path, as an argument.
+	PassedTo string
 }
 
 // Calls lists the uses of functions, outermost first.
 func (t *Template) Calls() []Call {
 	var calls []Call
-	var visit func(n *node, path []string)
-	visit = func(n *node, path []string) {
+	var visit func(n *node, path []string, passedTo string)
+	visit = func(n *node, path []string, passedTo string) {
 		if n.op == opAccess {
 			if key, ok := rawjson.Text(n.args[1].value.JSON); ok {
-				visit(n.args[0], append([]string{key}, path...))
+				visit(n.args[0], append([]string{key}, path...), passedTo)
 				return
 			}
 		}
 		if n.op == opCall {
-			call := Call{Name: n.name, Args: len(n.args), Path: path}
+			call := Call{Name: n.name, Args: len(n.args), Path: path, PassedTo: passedTo}
 			if len(n.args) > 0 {
 				call.Subject, _ = rawjson.Text(n.args[0].value.JSON)
 			}
 			calls = append(calls, call)
 		}
 		for _, arg := range n.args {
-			visit(arg, nil)
+			visit(arg, nil, n.name)
 		}
 	}
-	visit(t.root, nil)
+	visit(t.root, nil, "")
 	return calls
 }
 

@@ -106,7 +106,7 @@ func TestReduce(t *testing.T) {
 	require.Equal(t, []expr.Call{
 		{Name: "concat", Args: 2},
 		{Name: "p", Args: 1, Subject: "o", Path: []string{"List"}},
-		{Name: "later", Path: []string{"id"}},
+		{Name: "later", Path: []string{"id"}, PassedTo: "concat"},
 		{Name: "p", Args: 1, Subject: "o", Path: []string{"b"}},
 	}, template.Calls())
 	_, err = evaluator(false).Eval(template)
