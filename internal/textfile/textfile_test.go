@@ -129,7 +129,8 @@ func TestRefusals(t *testing.T) {
 		{"f.yaml", "- &a0 x\n" + numbered(300, "- &a%[2]d [*a%[1]d]\n"), "nested more than"},
 		{"f.yaml", "- &a0 x\n" + numbered(60, "- &a%[2]d [*a%[1]d, *a%[1]d]\n"), "the aliases stand for more"},
 		{"f.yaml", numbered(textfile.MaxYAMLKeys+1, "k%d: %d\n"), "more than 5000 keys"},
-		{"f.yaml", strings.Repeat("- 1\n", textfile.MaxYAMLTokens), "split it, or use JSON"},
+		{"f.yaml", strings.Repeat("- 1\n", textfile.MaxYAMLTokens), "keys, values and marks"},
+		{"f.yaml", strings.Repeat("[", textfile.MaxYAMLSize+1), "at most 2 MiB"},
 	} {
 		_, err := textfile.Read(c.name, strings.NewReader(c.text))
 		require.ErrorContains(t, err, c.want, rawjson.Brief(c.text))

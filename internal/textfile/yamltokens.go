@@ -1,18 +1,17 @@
 package textfile
 
 import (
-	"errors"
-	"io"
-
-	"github.com/goccy/go-yaml/scanner"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/token"
 )
 
 // The YAML parser's time grows with the square of a mapping's keys and of a
 // document's empty values, so both are bounded before it runs.
 const (
-	// MaxYAMLTokens limits the keys, values and punctuation in a YAML file.
-	MaxYAMLTokens = 250_000
+	// MaxYAMLSize limits a YAML file in bytes.
+	MaxYAMLSize = 2 << 20
+	// MaxYAMLTokens limits the keys, values and punctuation of one document.
+	MaxYAMLTokens = 100_000
 	// MaxYAMLKeys limits the keys of one YAML mapping.
 	MaxYAMLKeys = 5000
 )
@@ -20,19 +19,10 @@ const (
 // splitYAML returns the tokens of each document. The parser is given one at a
 // time because it drops every document after an empty one.
 func (f file) splitYAML(text []byte) ([]token.Tokens, error) {
-	var s scanner.Scanner
-	s.Init(string(text))
-	var all token.Tokens
-	for {
-		tokens, err := s.Scan()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		// Any other error is also among the tokens.
-		if all.Add(tokens...); len(all) > MaxYAMLTokens {
-			return nil, f.errorf(0, "the file has more than %d keys, values and marks; split it, or use JSON", MaxYAMLTokens)
-		}
+	if len(text) > MaxYAMLSize {
+		return nil, f.errorf(0, "a YAML file may have at most %d MiB; split it, or use JSON", MaxYAMLSize>>20)
 	}
+	all := lexer.Tokenize(string(text))
 	if invalid := all.InvalidToken(); invalid != nil {
 		return nil, f.errorf(invalid.Position.Line, "not valid YAML: %s", invalid.Error)
 	}
@@ -52,9 +42,12 @@ func (f file) splitYAML(text []byte) ([]token.Tokens, error) {
 	return documents, nil
 }
 
-// checkShape bounds a document's nesting and the keys of its block mappings,
-// which it tells from their columns.
+// checkShape bounds a document's size, its nesting and the keys of its block
+// mappings, which it tells from their columns.
 func (f file) checkShape(tokens token.Tokens) error {
+	if len(tokens) > MaxYAMLTokens {
+		return f.errorf(tokens[0].Position.Line, "the document has more than %d keys, values and marks; split it, or use JSON", MaxYAMLTokens)
+	}
 	type block struct{ column, keys int }
 	var open []block
 	enter := func(column int) *block {
