@@ -136,7 +136,7 @@ type Hook struct {
 	// Caller is who the hook acts as before the rules.
 	Caller Caller `yaml:"caller"`
 	// Sender holds the Entra token that Event Grid must present.
-	Sender Sender `yaml:"sender,omitempty"`
+	Sender Sender `yaml:"sender,omitzero"`
 	// SubscriptionName is the name of the Event Grid subscription that may deliver here.
 	SubscriptionName string `yaml:"subscriptionName,omitempty"`
 }

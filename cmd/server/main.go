@@ -1,0 +1,63 @@
+// Command server runs Tenantry, or a sandbox to try it in.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/tenantry/tenantry/internal/app"
+)
+
+// The exit codes other than 0.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type commands struct {
+	Demo    demoCommand    `cmd:"" help:"Govern two simulated tenants, show each step and check it."`
+	Dev     devCommand     `cmd:"" help:"Run the sandbox: the service, PostgreSQL and a simulated Azure, on loopback."`
+	Serve   serveCommand   `cmd:"" help:"Run the service."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+// session is what each command is given.
+type session struct {
+	// ctx ends when the program is told to stop.
+	ctx context.Context
+	out io.Writer
+	app app.Options
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal drains. A second one ends the program at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(&session{ctx, os.Stdout, app.Options{Version: programVersion(), LogWriter: os.Stderr}}, os.Args[1:], os.Stderr))
+}
+
+func run(s *session, args []string, stderr io.Writer) int {
+	parser := kong.Must(&commands{}, kong.Name("server"), kong.Writers(s.out, stderr),
+		kong.Description("Tenantry changes Azure governance in many tenants. Start with `server demo`."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(stderr, "server: %v\nRun `server --help` for the commands and their flags.\n", err)
+		return exitUsage
+	}
+	if err := command.Run(s); err != nil {
+		if s.ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted")
+		}
+		fmt.Fprintln(stderr, "server:", err)
+		return exitFailure
+	}
+	return 0
+}
