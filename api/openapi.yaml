@@ -1151,6 +1151,7 @@ components:
     TenantInput:
       type: object
       description: A tenant's settings.
+      x-go-type-skip-optional-pointer: false
       additionalProperties: false
       required: [displayName, access, credential]
       properties:
@@ -1271,6 +1272,7 @@ components:
         correlationId: {type: string, description: ARM's correlation id.}
         expiresAt: {$ref: "#/components/schemas/Time"}
         drift: {type: array, description: How Azure differs., items: {$ref: "#/components/schemas/Difference"}}
+        tenant: {$ref: "#/components/schemas/TenantInput"}
         error: {$ref: "#/components/schemas/Failure"}
       examples: [{requestId: req_3xo53xia, kind: roleAssignment, status: Succeeded}]
     EventList:

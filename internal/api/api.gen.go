@@ -1186,6 +1186,11 @@ type EventData struct {
 	// Summary What happened, or what it is about, in plain words.
 	Summary string `json:"summary,omitempty,omitzero"`
 
+	// Tenant A tenant's settings.
+	//
+	// Examples: {"access":"lighthouse","credential":"home","displayName":"Contoso","labels":{"tier":"gold"},"location":"westeurope"}
+	Tenant *TenantInput `json:"tenant,omitempty"`
+
 	// TenantID A GUID in any letter case.
 	//
 	// Examples: bbbbbbbb-0000-4000-8000-000000000000
