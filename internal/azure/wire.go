@@ -166,6 +166,7 @@ func (w *wire) exchange(request *http.Request, write bool) (*http.Response, []by
 		WroteHeaders: func() { written.Store(true) },
 		GotConn: func(got httptrace.GotConnInfo) {
 			switch {
+			case write && ctx.Err() != nil:
 			case write && written.Load():
 				abort(errors.New("the connection was lost"))
 			case write && tooLate(ctx):
