@@ -27,6 +27,7 @@ CREATE TABLE subscriptions (
     warnings        text[]  NOT NULL DEFAULT '{}',
     PRIMARY KEY (tenant_id, subscription_id)
 );
+CREATE INDEX subscriptions_by_id ON subscriptions (subscription_id);
 
 -- Requests, assignments, holds and events outlive their tenant's registration, so none refers to it.
 CREATE TABLE requests (

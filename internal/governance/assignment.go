@@ -95,6 +95,16 @@ func (a *Assignment) Ours() bool {
 // InDoubt reports whether a write that got no answer may have landed, or may yet.
 func (a *Assignment) InDoubt() bool { return !a.DoubtUntil.IsZero() }
 
+// Latest returns the request, if any, that has the last word on what the
+// assignment will be: the last in line or, if none is, the last that awaits a person.
+func (a *Assignment) Latest() []RequestID {
+	requests := a.Line
+	if len(requests) == 0 {
+		requests = a.Awaiting
+	}
+	return requests[max(0, len(requests)-1):]
+}
+
 // Hold returns the hold with this id, or nil.
 func (a *Assignment) Hold(id HoldID) *Hold {
 	return a.holdWhere(func(h Hold) bool { return h.ID == id })

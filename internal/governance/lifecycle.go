@@ -44,7 +44,7 @@ func Admit(l Ledger, r *Request, lapsesAt time.Time) {
 	event := r.Event(RequestAccepted)
 	event.Data.PlanHash = r.Plan.Hash
 	if len(r.Progress) > 0 {
-		subject := r.Step(r.targetPosition())
+		subject := r.Step(r.TargetPosition())
 		event.Data.Scope, event.Data.Summary = subject.Scope.String(), subject.Summary
 	}
 	l.Record(event)
@@ -53,7 +53,8 @@ func Admit(l Ledger, r *Request, lapsesAt time.Time) {
 	}
 }
 
-func (r *Request) targetPosition() int {
+// TargetPosition is the position of the step about the thing asked for.
+func (r *Request) TargetPosition() int {
 	for i, step := range r.Steps() {
 		if step.Assignment == r.Plan.Target {
 			return i
@@ -195,6 +196,17 @@ func Paused(l Ledger, r *Request) bool {
 	return l.Installation().Paused || l.Tenant(r.ID.Tenant).Paused
 }
 
+// Yield wakes the removals in line behind a request that has been paused, so that they can pass it.
+func Yield(l Ledger, r *Request) {
+	for _, id := range r.Lines {
+		for _, other := range l.Assignment(id).Line {
+			if behind := l.Request(other); behind.Plan.Removal != nil && behind.Status == api.RequestStatusQueued {
+				l.Wake(behind)
+			}
+		}
+	}
+}
+
 // passPaused keeps a removal from waiting for a person to resume the grants
 // ahead of it. Those that it would undo anyway are canceled; it passes the rest.
 func (r *Request) passPaused(l Ledger) {
@@ -202,11 +214,14 @@ func (r *Request) passPaused(l Ledger) {
 		a := l.Assignment(id)
 		for _, other := range slices.Clone(a.Line[:slices.Index(a.Line, r.ID)]) {
 			if earlier := l.Request(other); earlier.Plan.Removal == nil && r.endsEveryHold() && id == r.Plan.Target {
-				Stop(l, earlier, r.supersedes())
+				Cancel(l, earlier, r.supersedes())
 			}
 		}
-		place := slices.Index(a.Line, r.ID)
-		for ; place > 0 && l.Request(a.Line[place-1]).Plan.Removal == nil; place-- {
+		for place := slices.Index(a.Line, r.ID); place > 0; place-- {
+			// One that is stopping is in a call, and may yet take a hold that this removal must end.
+			if earlier := l.Request(a.Line[place-1]); earlier.Plan.Removal != nil || earlier.Stop != nil {
+				break
+			}
 			a.Line[place-1], a.Line[place] = a.Line[place], a.Line[place-1]
 		}
 	}
@@ -220,6 +235,19 @@ func Stop(l Ledger, r *Request, outcome Outcome) {
 	}
 	if !r.Busy() {
 		Finish(l, r, *r.Stop)
+	}
+}
+
+// Cancel is Stop at someone's wish. If the request cannot end at once, that wish is recorded.
+func Cancel(l Ledger, r *Request, outcome Outcome) {
+	if Stop(l, r, outcome); !Final(r.Status) {
+		event := r.Event(RequestStopping)
+		event.Data.Actor, event.Data.OnBehalfOf = outcome.By, nil
+		l.Record(event)
+		// A worker that is waiting may be able to give its step up. One that is in a call notices by itself.
+		if r.Waiting != nil && !r.Sending() {
+			l.Wake(r)
+		}
 	}
 }
 

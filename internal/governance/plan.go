@@ -120,6 +120,8 @@ type Removal struct {
 	Hold HoldID `json:"hold,omitzero"`
 	// Release leaves the objects in Azure.
 	Release bool `json:"release,omitzero"`
+	// Force also ends the holds of other assignments, as offboarding must.
+	Force bool `json:"force,omitzero"`
 }
 
 // Plan is what a request comes to.

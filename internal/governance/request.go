@@ -3,6 +3,7 @@ package governance
 import (
 	"encoding/json"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -80,7 +81,7 @@ func Canceled(by api.Actor, code, message string) Outcome {
 	return Outcome{api.RequestStatusCanceled, &api.Failure{Code: code, Message: message}, by}
 }
 
-// Phase says what ARM may be doing for a step. A step with a phase has its assignment's lock.
+// Phase says what ARM may be doing for a step. A step that may change its object has the assignment's lock.
 type Phase string
 
 // The phases of a step.
@@ -161,12 +162,12 @@ func (r *Request) Steps() iter.Seq2[int, *Step] {
 
 // Busy reports whether ARM may be working on one of the request's steps.
 func (r *Request) Busy() bool {
-	for i := range r.Progress {
-		if r.Progress[i].Phase != "" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.Progress, func(p Progress) bool { return p.Phase != "" })
+}
+
+// Sending reports whether a write of the request's may be on its way to ARM.
+func (r *Request) Sending() bool {
+	return slices.ContainsFunc(r.Progress, func(p Progress) bool { return p.Phase == Sending })
 }
 
 // Done counts the steps that have succeeded.
@@ -177,4 +178,14 @@ func (r *Request) Done() (done int) {
 		}
 	}
 	return done
+}
+
+// AwaitsOperator reports whether a step waits for the end of a pause or a halt.
+func (r *Request) AwaitsOperator() bool {
+	return slices.ContainsFunc(r.Progress, func(p Progress) bool { return p.Wait.ForOperator() })
+}
+
+// ForOperator reports whether the wait is for the end of a pause or a halt. It is false for nil.
+func (w *Wait) ForOperator() bool {
+	return w != nil && (w.Reason == WaitPaused || w.Reason == WaitHalted)
 }

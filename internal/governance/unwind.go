@@ -18,7 +18,7 @@ func Unwind(l Ledger, r *Request) {
 		target := l.Assignment(r.Plan.Target)
 		var ends []HoldID
 		for _, hold := range target.Holds {
-			if hold.HeldBy.IsZero() && !r.Plan.Restore && (removal.Hold.IsZero() || hold.ID == removal.Hold) {
+			if (hold.HeldBy.IsZero() || removal.Force) && !r.Plan.Restore && (removal.Hold.IsZero() || hold.ID == removal.Hold) {
 				ends = append(ends, hold.ID)
 			}
 		}

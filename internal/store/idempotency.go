@@ -12,7 +12,7 @@ import (
 
 // Key makes a call happen once. The zero Key does not.
 type Key struct {
-	Caller governance.Principal
+	Caller governance.Caller
 	Name   string
 	// Fingerprint is of the call that the key came with.
 	Fingerprint [32]byte
@@ -25,7 +25,7 @@ var ErrKeyUsed = errors.New("the idempotency key has been used")
 func (l *Ledger) Remember(key Key, results ...string) {
 	if key.Name != "" {
 		l.exec("INSERT INTO idempotency_keys (caller, key, fingerprint, results) VALUES ($1, $2, $3, $4)",
-			callerKey(key.Caller), key.Name, key.Fingerprint[:], append([]string{}, results...))
+			callerKey(key.Caller.Principal), key.Name, key.Fingerprint[:], append([]string{}, results...))
 	}
 }
 
@@ -36,7 +36,7 @@ func (s *Store) Recall(ctx context.Context, key Key) (results []string, found bo
 	}
 	var fingerprint []byte
 	err = s.pool.QueryRow(ctx, "SELECT fingerprint, results FROM idempotency_keys WHERE caller = $1 AND key = $2",
-		callerKey(key.Caller), key.Name).Scan(&fingerprint, &results)
+		callerKey(key.Caller.Principal), key.Name).Scan(&fingerprint, &results)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, false, nil

@@ -34,6 +34,9 @@ func (l *Ledger) Wake(r *governance.Request) {
 	l.Schedule(RunRequest{r.ID}, &river.InsertOpts{Priority: priority})
 }
 
+// IsRemoval reports whether a job of this priority runs a removal.
+func IsRemoval(priority int) bool { return priority%2 == 1 }
+
 // Heartbeat says that this replica is alive, and takes over the jobs that nobody
 // is working on: those of replicas silent for longer than patience, and its own
 // that River holds as running though they are not among active, as happens when

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -25,12 +26,15 @@ var Everything = Visible{all: true}
 // Only sees these tenants.
 func Only(tenants ...uuid.UUID) Visible { return Visible{ids: tenants} }
 
+// Has reports whether v sees a tenant.
+func (v Visible) Has(tenant uuid.UUID) bool { return v.all || slices.Contains(v.ids, tenant) }
+
 // Within narrows v to one tenant, unless that is zero.
 func (v Visible) Within(tenant uuid.UUID) Visible {
 	switch {
 	case tenant == uuid.Nil:
 		return v
-	case v.all || slices.Contains(v.ids, tenant):
+	case v.Has(tenant):
 		return Only(tenant)
 	default:
 		return Visible{}
@@ -152,15 +156,35 @@ func newestFirst[T any](ctx context.Context, s *Store, q *search, page Page, sca
 	return rows[:size], key(rows[size-1]).String(), err
 }
 
-// All reads every page of a list.
-func All[T any](list func(Page) ([]T, string, error)) (all []T, err error) {
-	for page := (Page{Limit: 1000}); ; {
-		var rows []T
-		if rows, page.Cursor, err = list(page); err != nil {
-			return nil, err
-		}
-		if all = append(all, rows...); page.Cursor == "" {
-			return all, nil
+// Each yields every entry of a list, a page at a time. An error is the last thing yielded.
+func Each[T any](list func(Page) ([]T, string, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for page := (Page{Limit: 1000}); ; {
+			rows, cursor, err := list(page)
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, row := range rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+			if page.Cursor = cursor; cursor == "" {
+				return
+			}
 		}
 	}
+}
+
+// All reads every page of a list.
+func All[T any](list func(Page) ([]T, string, error)) (all []T, err error) {
+	for row, err := range Each(list) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, nil
 }

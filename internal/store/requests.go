@@ -60,6 +60,9 @@ func (s *Store) Requests(ctx context.Context, v Visible, filter RequestFilter, p
 	return newestFirst(ctx, s, q, page, scanRequest, selectRequests, "id", func(r *governance.Request) uuid.UUID { return r.ID.Key })
 }
 
+// CursorAfter is the cursor of the page that starts after r.
+func CursorAfter(r *governance.Request) string { return r.ID.Key.String() }
+
 // Lapsed returns some requests that have awaited a person for too long.
 func (s *Store) Lapsed(ctx context.Context, limit int) ([]governance.RequestID, error) {
 	return collect(ctx, s, Everything, scanID[governance.RequestID],

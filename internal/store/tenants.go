@@ -22,6 +22,12 @@ func (s *Store) Tenant(ctx context.Context, id uuid.UUID) (*governance.Tenant, e
 	return one(ctx, s, Only(id), scanTenant, "SELECT "+tenantColumns+" FROM tenants WHERE tenant_id = $1", id)
 }
 
+// TenantWith returns the tenant in which a subscription was last seen, or nil.
+func (s *Store) TenantWith(ctx context.Context, v Visible, subscription uuid.UUID) (*governance.Tenant, error) {
+	return one(ctx, s, v, scanTenant, "SELECT "+tenantColumns+`
+		FROM tenants JOIN subscriptions USING (tenant_id) WHERE subscription_id = $1 AND NOT unreachable`, subscription)
+}
+
 // Tenants returns a page of tenants, newest first, and the next page's cursor.
 func (s *Store) Tenants(ctx context.Context, v Visible, page Page) ([]*governance.Tenant, string, error) {
 	return newestFirst(ctx, s, searchIn(v), page, scanTenant, "SELECT "+tenantColumns+" FROM tenants", "position",

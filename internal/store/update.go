@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tenantry/tenantry/internal/governance"
 )
@@ -140,4 +142,26 @@ func (b *book) apply(op *operation, keep bool) (err error) {
 	}
 	ledger.merge()
 	return nil
+}
+
+// EachTenant calls fn with each tenant's ids, a few hundred at a time, which is
+// as much as one change should hold its lock for. Tenants go at once, so none waits for another.
+func EachTenant[ID ~struct{ Tenant, Key uuid.UUID }](ids []ID, fn func(uuid.UUID, []ID) error) error {
+	byTenant := map[uuid.UUID][]ID{}
+	for _, id := range ids {
+		tenant := struct{ Tenant, Key uuid.UUID }(id).Tenant
+		byTenant[tenant] = append(byTenant[tenant], id)
+	}
+	var group errgroup.Group
+	for tenant, ids := range byTenant {
+		group.Go(func() error {
+			for chunk := range slices.Chunk(ids, 250) {
+				if err := fn(tenant, chunk); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
 }

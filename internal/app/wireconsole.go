@@ -1,0 +1,3 @@
+package app
+
+func (s *service) wireConsole() error { return nil }

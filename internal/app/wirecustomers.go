@@ -1,0 +1,3 @@
+package app
+
+func (s *service) wireCustomers() error { return nil }

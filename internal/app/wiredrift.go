@@ -1,0 +1,3 @@
+package app
+
+func (s *service) wireDrift() error { return nil }

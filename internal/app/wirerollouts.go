@@ -1,0 +1,3 @@
+package app
+
+func (s *service) wireRollouts() error { return nil }

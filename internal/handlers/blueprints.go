@@ -1,0 +1,4 @@
+package handlers
+
+// Blueprints serves the routes of its feature.
+type Blueprints struct{ core *Core }

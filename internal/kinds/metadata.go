@@ -1,0 +1,58 @@
+package kinds
+
+import (
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tenantry/tenantry/internal/armid"
+)
+
+// markKey is the metadata in which a policy object says which installation made it.
+const markKey = "tenantryInstallationId"
+
+var metadataField = field{name: "metadata", normal: callersMetadata}
+
+// callersMetadata leaves out what ARM and Tenantry add.
+func callersMetadata(metadata json.RawMessage) json.RawMessage {
+	kept := membersOf(metadata)
+	for _, key := range []string{"createdBy", "createdOn", "updatedBy", "updatedOn", markKey} {
+		delete(kept, key)
+	}
+	return encode(kept)
+}
+
+// marked returns the caller's metadata with this installation's mark.
+func (p *Planner) marked(metadata json.RawMessage) json.RawMessage {
+	all := membersOf(callersMetadata(metadata))
+	all[markKey] = encode(p.Installation)
+	return encode(all)
+}
+
+func metadataMark(object json.RawMessage) string {
+	var mark string
+	_ = json.Unmarshal(open[struct{ Metadata members }](object).Properties.Metadata[markKey], &mark) // no mark is ""
+	return mark
+}
+
+// namedSpec is Spec for a policy object: its scope, its name and its fields.
+func namedSpec(typ armid.Type) func(armid.Scope, string, json.RawMessage) json.RawMessage {
+	return func(scope armid.Scope, name string, object json.RawMessage) json.RawMessage {
+		return ResourceOf(typ).spec(object, members{
+			"scope": encode(scope), "name": encode(name), "metadata": callersMetadata(flatten(object).properties["metadata"]),
+		})
+	}
+}
+
+// policyName checks the name of a policy object, and returns it without outer spaces.
+func (p *planning) policyName(name string, longest int) string {
+	name = strings.TrimSpace(name)
+	if err := armid.CheckName(name); err != nil {
+		p.fault("/name", "InvalidName", "The name %v.", err)
+	} else if at := strings.IndexAny(name, "*&:+"); at >= 0 || strings.HasSuffix(name, ".") {
+		p.fault("/name", "InvalidName", "The name %q cannot contain any of * & : + or end with a dot.", name)
+	} else if length := utf8.RuneCountInString(name); length > longest {
+		p.fault("/name", "InvalidName", "The name has %d characters, and Azure allows %d at this scope. Shorten it.", length, longest)
+	}
+	return name
+}

@@ -1,0 +1,159 @@
+// Package kinds turns requests into steps, and knows the ARM resources that
+// steps are about. A kind only expands; a resource only names and compares.
+//
+// To add a kind:
+//  1. Give it a schema in api/openapi.yaml, and a field in RequestInput, Request and Assignment.
+//  2. Write its file here: a function that checks the input and adds steps.
+//  3. List it in kindsOf, and any new resource in resources and in package azure's versions.
+//  4. Copy the field in governance's Request.View.
+//  5. Add a line to the lifecycle suite in internal/e2e, and a file to examples/.
+package kinds
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/governance"
+)
+
+// Planner plans requests.
+type Planner struct {
+	Azure *azure.Connector
+	// Installation seeds the names of what Tenantry makes, and marks it as its own.
+	Installation uuid.UUID
+	Blueprints   Blueprints
+}
+
+// Order is one request to plan.
+type Order struct {
+	Tenant *governance.Tenant
+	Input  *api.RequestInput
+}
+
+// Planned is what an order comes to, or why it cannot be done.
+type Planned struct {
+	Kind api.Kind
+	Plan governance.Plan
+	Err  error
+}
+
+// Readable returns the tenant in which a subscription is at home, if the caller
+// may read there, and otherwise nil. It tries the given tenant first.
+type Readable func(ctx context.Context, first *governance.Tenant, subscription uuid.UUID) (*governance.Tenant, error)
+
+// kind is the kind that a request names.
+type kind struct {
+	name api.Kind
+	plan func(*planning)
+	// provides is the key under which later requests of a batch find what this one makes.
+	provides string
+}
+
+func kindsOf(in *api.RequestInput) (found []kind) {
+	add := func(name api.Kind, plan func(*planning), provides string) {
+		found = append(found, kind{name, plan, provides})
+	}
+	if in.RoleAssignment != nil {
+		add(api.KindRoleAssignment, planRoleAssignment, "")
+	}
+	if k := in.Delegation; k != nil {
+		add(api.KindDelegation, planDelegation, delegationKey(k.Scope))
+	}
+	if k := in.PolicyAssignment; k != nil {
+		add(api.KindPolicyAssignment, planPolicyAssignment, namedKey(k.Scope, policyAssignments, k.Name))
+	}
+	if k := in.PolicyDefinition; k != nil {
+		add(api.KindPolicyDefinition, planPolicyDefinition, namedKey(k.Scope, policyDefinitions, k.Name))
+	}
+	if k := in.PolicySetDefinition; k != nil {
+		add(api.KindPolicySetDefinition, planPolicySetDefinition, namedKey(k.Scope, policySetDefinitions, k.Name))
+	}
+	if in.PolicyExemption != nil {
+		add(api.KindPolicyExemption, planPolicyExemption, "")
+	}
+	if in.Remediation != nil {
+		add(api.KindRemediation, planRemediation, "")
+	}
+	if in.BlueprintAssignment != nil {
+		add(api.KindBlueprintAssignment, planBlueprintAssignment, "")
+	}
+	if in.Removal != nil {
+		add(api.KindRemoval, planRemoval, "")
+	}
+	return found
+}
+
+// readPatience is how long planning waits for ARM's read budget before it tells the caller to come back.
+const readPatience = 15 * time.Second
+
+// Plan checks each order against Azure and expands it. Orders are planned at the
+// same time, but one that uses what an earlier one makes waits for that plan.
+func (p *Planner) Plan(ctx context.Context, readable Readable, orders ...Order) []Planned {
+	b := &batch{planned: make([]Planned, len(orders)), providers: map[provision][]provider{}}
+	plannings := make([]*planning, len(orders))
+	for i, order := range orders {
+		one := &planning{Planner: p, Order: order, ctx: azure.Patient(ctx, readPatience), readable: readable, batch: b, position: i}
+		plannings[i], one.kinds = one, kindsOf(order.Input)
+		if len(one.kinds) == 1 && one.kinds[0].provides != "" {
+			one.done = make(chan struct{})
+			key := provision{order.Tenant.ID, one.kinds[0].provides}
+			b.providers[key] = append(b.providers[key], provider{i, one.done})
+		}
+	}
+	var running sync.WaitGroup
+	for _, one := range plannings[1:] {
+		running.Go(one.run)
+	}
+	plannings[0].run()
+	running.Wait()
+	return b.planned
+}
+
+// batch lets a request use what an earlier one makes.
+type batch struct {
+	planned   []Planned
+	providers map[provision][]provider
+}
+
+type provision struct {
+	tenant uuid.UUID
+	key    string
+}
+
+type provider struct {
+	position int
+	done     chan struct{}
+}
+
+// earlier returns the plans of the batch's earlier requests that provide key, in
+// order. If one was refused, the batch is, and so this request says no more.
+func (p *planning) earlier(key string) (plans []*governance.Plan) {
+	for _, provider := range p.batch.providers[provision{p.Tenant.ID, key}] {
+		if provider.position >= p.position {
+			break
+		}
+		<-provider.done
+		planned := &p.batch.planned[provider.position]
+		if planned.Err != nil {
+			p.fail(governance.Refuse(governance.Invalid, p.root, "DependencyRefused",
+				"It builds on request %d of this batch, which was refused.", provider.position))
+			return nil
+		}
+		plans = append(plans, &planned.Plan)
+	}
+	return plans
+}
+
+func kindNames(kinds []kind) string {
+	names := make([]string, len(kinds))
+	for i, k := range kinds {
+		names[i] = string(k.name)
+	}
+	return strings.Join(names, " and ")
+}

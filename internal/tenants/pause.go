@@ -1,0 +1,75 @@
+package tenants
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/auth"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+// SetPaused stops or resumes grants in one tenant. Removals flow either way.
+func (s *Service) SetPaused(ctx context.Context, caller governance.Caller, id uuid.UUID, paused bool) (api.Tenant, error) {
+	var after *governance.Tenant
+	err := s.manage(ctx, caller, id, func(l *store.Ledger, tenant *governance.Tenant) error {
+		if after = tenant; tenant.Paused != paused {
+			tenant.Paused = paused
+			l.Record(tenantEvent(map[bool]governance.EventType{true: governance.TenantPaused, false: governance.TenantResumed}[paused], caller, tenant))
+		}
+		return nil
+	})
+	if err == nil && !paused {
+		err = s.wake(ctx, store.Only(id))
+	}
+	if err != nil {
+		return api.Tenant{}, err
+	}
+	return s.view(ctx, after)
+}
+
+// SetAllPaused stops or resumes grants everywhere. Resuming also ends the halt after a restore.
+func (s *Service) SetAllPaused(ctx context.Context, caller governance.Caller, paused bool) (api.Installation, error) {
+	if !s.Rules.Rules().Tenants(caller, auth.ManageTenants).All {
+		return api.Installation{}, governance.Refuse(governance.Forbidden, "", "Forbidden", "This needs the right %q in all tenants.", auth.ManageTenants)
+	}
+	err := s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{uuid.Nil}}, func(l *store.Ledger) error {
+		event := governance.Event{Type: governance.InstallationResumed, Data: api.EventData{Actor: caller.Actor()}}
+		if paused {
+			event.Type = governance.InstallationPaused
+			l.Pause()
+		} else {
+			l.Resume()
+		}
+		l.Record(event)
+		return nil
+	})
+	if err == nil && !paused {
+		err = s.wake(ctx, store.Everything)
+	}
+	if err != nil {
+		return api.Installation{}, err
+	}
+	return s.Store.Installation(ctx)
+}
+
+// wake has the requests that waited for an operator taken up again.
+func (s *Service) wake(ctx context.Context, v store.Visible) error {
+	ctx = context.WithoutCancel(ctx)
+	running, err := s.Store.Running(ctx, v)
+	if err != nil {
+		return err
+	}
+	return store.EachTenant(running, func(tenant uuid.UUID, ids []governance.RequestID) error {
+		return s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Requests: ids}, func(l *store.Ledger) error {
+			for _, id := range ids {
+				if r := l.Request(id); r.AwaitsOperator() && !r.Sending() {
+					l.Wake(r)
+				}
+			}
+			return nil
+		})
+	})
+}

@@ -1,0 +1,130 @@
+package worker
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/kinds"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+// claim takes the request from any older job, and starts it if its turn has come.
+func (r *run) claim(l *store.Ledger, request *governance.Request) {
+	request.Job = r.job
+	starting := request.Status == api.RequestStatusQueued
+	if governance.AwaitsPerson(request.Status) || !governance.Start(l, request) {
+		return
+	}
+	if starting {
+		if outcome, stops := obstacle(l, request); stops {
+			governance.Finish(l, request, outcome)
+			return
+		}
+	}
+	for position, step := range request.Steps() {
+		progress := &request.Progress[position]
+		if progress.Phase == governance.Sending {
+			// Its assignment stays in doubt, as begin left it.
+			method := http.MethodPut
+			if step.Goal == governance.Absent {
+				method = http.MethodDelete
+			}
+			recordWrite(l, request, position, write{method: method, id: progress.AzureID, correlation: progress.Correlation, failure: &api.Failure{
+				Code: "NoAnswer", Message: "The worker was interrupted, so this write may or may not have been sent.",
+			}})
+			unlock(l, request, position)
+		}
+		if progress.Wait.ForOperator() {
+			progress.Wait = nil
+		}
+	}
+	advance(l, request)
+}
+
+// obstacle says why a request cannot start, now that those before it have run.
+func obstacle(l governance.Ledger, r *governance.Request) (governance.Outcome, bool) {
+	target, removal := l.Assignment(r.Plan.Target), r.Plan.Removal
+	switch {
+	case r.Plan.Restore && removal == nil && !target.Live():
+		return governance.Canceled(governance.Recovery.Actor(), "Superseded", "The assignment has been removed, so there is nothing to restore."), true
+	case removal != nil && removal.Hold.IsZero() && !removal.Force && !r.Plan.Restore:
+		if problem := kinds.InUse(l, target, target.Users()); problem != nil {
+			return governance.Failed(problem.Failure()), true
+		}
+	}
+	// A conflict at a later step is found now, before an earlier one has written anything.
+	for _, step := range r.Plan.Steps {
+		if _, problem := kinds.Reconcile(l.Assignment(step.Assignment), r, &step, l.Now()); problem != nil {
+			return governance.Failed(problem.Failure()), true
+		}
+	}
+	return governance.Outcome{}, false
+}
+
+// advance moves the request on after any of its steps has: to its endings, to its end, or to a wait.
+func advance(l governance.Ledger, r *governance.Request) {
+	if !r.Unwound && !slices.ContainsFunc(r.Progress[:len(r.Plan.Steps)], unfinished) {
+		unwind(l, r)
+	}
+	if r.Unwound && r.Done() == len(r.Progress) {
+		if governance.UnwindLeftovers(l, r); r.Done() == len(r.Progress) {
+			governance.Finish(l, r, governance.Outcome{Status: api.RequestStatusSucceeded})
+			return
+		}
+	}
+	if r.Stop != nil {
+		for position, step := range r.Steps() {
+			// There is no point in waiting for what would change nothing that Tenantry holds.
+			phase := r.Progress[position].Phase
+			if (phase == governance.Verifying && step.Goal != governance.Absent) || (phase == governance.Polling && step.Goal == governance.Ran) {
+				unlock(l, r, position)
+			}
+		}
+		if governance.Stop(l, r, *r.Stop); governance.Final(r.Status) {
+			return
+		}
+	}
+
+	r.Waiting, r.Failure = nil, nil
+	for i := range r.Progress {
+		if progress := &r.Progress[i]; progress.Wait != nil && (r.Waiting == nil || progress.Wait.Until.Before(r.Waiting.Until)) {
+			r.Waiting, r.Failure = new(progress.Wait.Waiting), progress.Failure
+		}
+	}
+}
+
+func unfinished(p governance.Progress) bool { return p.Status != api.StepStatusSucceeded }
+
+// unwind works the endings out from the holds of this moment, since the requests
+// that ran in between may have changed them. What people approved is not widened.
+func unwind(l governance.Ledger, r *governance.Request) {
+	forecast := r.Endings
+	governance.Unwind(l, r)
+	r.Unwound = true
+	if len(r.Approvers) == 0 || !r.Rollout.IsZero() || r.Stop != nil {
+		return
+	}
+	for i := range r.Endings {
+		ending := &r.Endings[i]
+		if !slices.ContainsFunc(forecast, func(step governance.Step) bool { return step.Assignment == ending.Assignment }) {
+			r.Stop = new(governance.Failed(planStale(fmt.Sprintf("it would also have to remove %s", ending.Summary))))
+			return
+		}
+	}
+}
+
+func planStale(because string) *api.Failure {
+	return &api.Failure{Code: "PlanStale", Message: fmt.Sprintf("Things have changed since the plan was made: %s. Retry the request, to have it planned and judged again.", because)}
+}
+
+// unlock says that ARM is no longer working on a step.
+func unlock(l governance.Ledger, r *governance.Request, position int) {
+	progress := &r.Progress[position]
+	progress.Phase, progress.Resume = "", ""
+	if a := l.Assignment(progress.Assignment); a != nil && a.Lock == (governance.Lock{Request: r.ID, Step: position}) {
+		a.Lock = governance.Lock{}
+	}
+}

@@ -1,0 +1,236 @@
+package worker
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/kinds"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+const (
+	// A wait grows with how long its cause has lasted, between these bounds.
+	shortestWait = 200 * time.Millisecond
+	longestWait  = 30 * time.Second
+
+	waitOperation = "OperationRunning"
+	// operationPatience is how long an operation may run, unless its resource says otherwise.
+	operationPatience = time.Hour
+)
+
+// conclude records what came of the task.
+func (t *task) conclude(l *store.Ledger, r *governance.Request, res result) {
+	progress, a := &r.Progress[t.position], l.Assignment(t.step.Assignment)
+	if progress.Status != api.StepStatusPending && progress.Status != api.StepStatusRunning {
+		return
+	}
+	t.account(l, r, a)
+	progress.Action, progress.Origin = cmp.Or(res.action, progress.Action), cmp.Or(res.origin, progress.Origin)
+	if t.step.Goal == governance.Ran {
+		progress.Action = api.ActionRun
+	}
+	if progress.Phase, progress.Resume = res.phase, res.resume; res.phase == "" {
+		// Once the hold is taken, waiting for the step's effect keeps no other step out.
+		unlock(l, r, t.position)
+	}
+
+	switch {
+	case res.err != nil:
+		t.setBack(l, r, res.err)
+		return
+	case res.phase == governance.Polling:
+		patience := cmp.Or(t.resource.Patience, operationPatience)
+		t.wait(l, r, delay{reason: waitOperation, detail: "Azure is working on it.", atMost: res.retryAfter, patience: patience})
+		return
+	case t.step.Goal == governance.Absent:
+		t.end(l, r, a, res)
+	case t.progress.Phase != governance.Verifying:
+		if t.establish(l, r, a, res); t.resource.Ready != nil {
+			progress.Phase, progress.Wait = governance.Verifying, nil
+			return
+		}
+	}
+	progress.Status, progress.Wait, progress.Failure = api.StepStatusSucceeded, nil, nil
+}
+
+// account records the task's writes, and lifts the doubt that begin cast if all were answered.
+func (t *task) account(l governance.Ledger, r *governance.Request, a *governance.Assignment) {
+	for _, sent := range t.writes {
+		recordWrite(l, r, t.position, sent)
+	}
+	switch {
+	case a == nil:
+	case slices.ContainsFunc(t.writes, func(sent write) bool { return sent.unknown }):
+		a.DoubtUntil = l.Now().Add(t.Doubt)
+	case !t.doubt.IsZero() && a.DoubtUntil.Equal(t.doubt):
+		a.DoubtUntil = t.before.DoubtUntil
+	}
+}
+
+// confess is all that a task may do once it has lost its request: say what it
+// sent, so that the assignment is read again and put right.
+func (t *task) confess(l *store.Ledger, r *governance.Request) {
+	for _, sent := range t.writes {
+		recordWrite(l, r, t.position, sent)
+		if a := l.Assignment(t.step.Assignment); a != nil {
+			a.DoubtUntil = l.Now().Add(t.Doubt)
+		}
+	}
+}
+
+func recordWrite(l governance.Ledger, r *governance.Request, position int, sent write) {
+	event := r.Event(governance.AzureWritten)
+	data := &event.Data
+	data.Method, data.AzureID, data.CorrelationID, data.Error = sent.method, sent.id, sent.correlation, sent.failure
+	if position < len(r.Progress) {
+		data.AssignmentID, data.Summary = r.Progress[position].Assignment.String(), r.Step(position).Summary
+	}
+	l.Record(event)
+}
+
+// establish records that the step's object is there, and takes the step's hold on it.
+func (t *task) establish(l governance.Ledger, r *governance.Request, a *governance.Assignment, res result) {
+	progress, object := &r.Progress[t.position], t.step.Object
+	if t.resource.Learn != nil {
+		progress.Outputs = t.resource.Learn(&object, res.object)
+	}
+	if !t.resource.Virtual {
+		progress.AzureID = cmp.Or(kinds.AzureID(res.object), progress.AzureID)
+	}
+	if a == nil {
+		return
+	}
+	if object.Spec == nil && t.resource.Spec != nil {
+		object.Spec = t.resource.Spec(object.Scope, object.Name, object.Body)
+	}
+	wasLive := a.Live()
+	changed := wasLive && (progress.Action != api.ActionNone || len(progress.Changes) > 0)
+	if wasLive {
+		progress.Replaced = a.Spec
+	} else if progress.Action == api.ActionUpdate && progress.Origin == api.OriginCreated && t.before.InDoubt() {
+		progress.Action = api.ActionCreate // what it found was its own first try
+	}
+	a.Object, a.Status, a.Origin, a.Drift = object, api.AssignmentStatusActive, progress.Origin, nil
+	a.AzureID, a.Outputs = progress.AzureID, progress.Outputs
+	// Whoever asks for repair has it for as long as the assignment lasts, unless a request of its own says otherwise.
+	if !r.Plan.Restore && (!wasLive || r.Input.OnDrift != "" || !governance.ManyHolds(a.Kind)) {
+		a.OnDrift = r.Input.OnDrift
+	}
+	if res.read || t.resource.Virtual {
+		a.ConfirmedAt, a.CheckAt = l.Now(), time.Time{}
+	} else {
+		a.WrittenAt, a.ConfirmedAt, a.CheckAt = l.Now(), time.Time{}, l.Now()
+	}
+	progress.Hold = governance.TakeHold(l, a, r, &t.step, changed)
+	switch {
+	case a.Auxiliary:
+	case !wasLive:
+		l.Record(a.Event(governance.AssignmentActivated, r))
+	case changed || !progress.Hold.IsZero():
+		l.Record(a.Event(governance.AssignmentUpdated, r))
+	}
+}
+
+// end ends the step's holds. They last until now so that a delete that fails leaves the truth on show.
+func (t *task) end(l governance.Ledger, r *governance.Request, a *governance.Assignment, res result) {
+	wasLive, holds := a.Live(), len(a.Holds)
+	r.Progress[t.position].Replaced = a.Spec
+	for _, id := range t.step.Ends {
+		governance.EndHold(l, a, id)
+	}
+	switch {
+	case wasLive && !a.Live():
+		governance.Retire(l, a, r, res.deleted)
+	case len(a.Holds) < holds && !a.Auxiliary:
+		l.Record(a.Event(governance.AssignmentUpdated, r))
+	}
+}
+
+// setBack waits if the cause is one that passes, and otherwise fails the step.
+func (t *task) setBack(l governance.Ledger, r *governance.Request, err error) {
+	refusal := azure.AsError(err)
+	switch problem := governance.AsProblem(err); {
+	case refusal != nil && refusal.Cause != "":
+		d := delay{reason: string(refusal.Cause), detail: refusal.Message, after: refusal.RetryAfter, patience: refusal.Cause.Patience()}
+		// Running short of our own budget, or reading before ARM has caught up, is nothing that ARM refused.
+		if refusal.Sent || (refusal.Cause != azure.Throttled && refusal.Cause != azure.Replication) {
+			d.failure = refusal.Failure()
+		}
+		t.wait(l, r, d)
+	case refusal != nil:
+		t.giveUp(l, r, refusal.Failure())
+	case problem != nil && problem.Class != governance.Unavailable:
+		t.giveUp(l, r, problem.Failure())
+	default: // the process is stopping, or the database was away for a moment
+		t.wait(l, r, delay{reason: string(azure.Unavailable), detail: "The step was interrupted.", patience: azure.Unavailable.Patience()})
+	}
+}
+
+func (t *task) giveUp(l governance.Ledger, r *governance.Request, failure *api.Failure) {
+	a := l.Assignment(t.step.Assignment)
+	if t.step.Goal == governance.Absent && a.Live() {
+		failure.Message += fmt.Sprintf(" %s was not removed, and still stands.", t.step.Summary)
+	}
+	// An operation that failed or was left running may have made a part of its object.
+	if t.progress.Phase == governance.Polling && t.step.Goal == governance.Present && !a.Live() {
+		a.DoubtUntil = l.Now().Add(t.Doubt)
+	}
+	fail(l, r, t.position, failure)
+}
+
+// fail stops the request at this step.
+func fail(l governance.Ledger, r *governance.Request, position int, failure *api.Failure) {
+	unlock(l, r, position)
+	progress := &r.Progress[position]
+	progress.Status, progress.Wait, progress.Failure = api.StepStatusFailed, nil, failure
+	if r.Stop == nil {
+		r.Stop = new(governance.Failed(failure))
+	}
+}
+
+// delay is a reason to try a step again later.
+type delay struct {
+	reason, detail string
+	failure        *api.Failure
+	// after is the time that the cause asks for. Without one the wait grows, up to atMost.
+	after, atMost time.Duration
+	// patience is how long the cause may last. Zero is for ever.
+	patience time.Duration
+}
+
+// wait holds the step up, or fails it if the cause has outlasted its deadline.
+func (t *task) wait(l governance.Ledger, r *governance.Request, d delay) {
+	progress, now := &r.Progress[t.position], l.Now()
+	if progress.Wait == nil {
+		progress.Wait = &governance.Wait{Since: map[string]time.Time{}}
+	}
+	since, known := progress.Wait.Since[d.reason]
+	if !known {
+		since, progress.Wait.Since[d.reason] = now, now
+	}
+	var deadline time.Time
+	if d.patience > 0 {
+		deadline = since.Add(time.Duration(float64(d.patience) * t.PatienceScale))
+	}
+	if !deadline.IsZero() && !now.Before(deadline) {
+		failure := cmp.Or(d.failure, &api.Failure{Code: "TimedOut", Message: d.detail})
+		t.giveUp(l, r, &api.Failure{
+			Code: failure.Code, AzureCode: failure.AzureCode, CorrelationID: failure.CorrelationID,
+			Message: fmt.Sprintf("%s This went on for %s.", failure.Message, now.Sub(since).Round(time.Second)),
+		})
+		return
+	}
+
+	until := now.Add(d.after)
+	if d.after == 0 {
+		grown := min(max(now.Sub(since)/3, shortestWait), cmp.Or(d.atMost, longestWait))
+		until = governance.Earliest(now.Add(grown+rand.N(grown/10+1)), deadline)
+	}
+	progress.Wait.Waiting, progress.Failure = api.Waiting{Reason: d.reason, Detail: d.detail, Until: until, Deadline: deadline}, d.failure
+}
