@@ -118,7 +118,7 @@ func (w *wire) attempt(request *http.Request, c *call) error {
 	}
 
 	started, end := time.Now(), w.instruments.measure(request, c)
-	response, body, failure := w.exchange(request, c.writes())
+	response, body, failure := w.exchange(request, c.writes()) //nolint:bodyclose // exchange has read and closed it.
 	if failure != nil {
 		failure.CorrelationID = correlationOf(request.Header)
 		end(0, failure)
