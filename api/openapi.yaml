@@ -378,6 +378,32 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/HoldRecordList"}}
             text/csv: {schema: {$ref: "#/components/schemas/Csv"}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/requests/{id}/template:
+    get:
+      operationId: getRequestTemplate
+      tags: [requests]
+      summary: Get the customer's template
+      description: For a delegation that is `AwaitingCustomer`, the ARM template that the customer deploys to the subscription. It takes no parameters.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+      responses:
+        "200": {description: A subscription-level ARM template., content: {application/json: {schema: {$ref: "#/components/schemas/JsonObject"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/tenants/{tenantId}/verify:
+    post:
+      operationId: verifyTenant
+      tags: [tenants]
+      summary: Verify a tenant
+      description: Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+      requestBody:
+        description: What else to check.
+        required: false
+        content: {application/json: {schema: {$ref: "#/components/schemas/VerifyInput"}}}
+      responses:
+        "200": {description: What was found., content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer, bearerFormat: JWT, description: "An Entra access token, v1 or v2, for Tenantry's audience."}
@@ -1283,3 +1309,52 @@ components:
         value: {type: array, description: "The events, oldest first.", items: {$ref: "#/components/schemas/Event"}}
         nextLink: {$ref: "#/components/schemas/NextLink"}
       examples: [{value: [], nextLink: "https://tenantry.example/v1/events?cursor=1042"}]
+    VerifyInput:
+      type: object
+      description: What to verify beyond the usual.
+      additionalProperties: false
+      properties:
+        roles: {type: array, description: Roles that Tenantry should be able to grant to managed identities., maxItems: 100, items: {$ref: "#/components/schemas/RoleId"}}
+        subscriptionIds: {type: array, description: "Only these subscriptions, which need not be delegated yet. By default all that can be seen.", maxItems: 1000, items: {$ref: "#/components/schemas/Guid"}}
+      examples: [{roles: [acdd72a7-3385-48ef-bd42-f606fba81ae7]}]
+    Verification:
+      type: object
+      description: What Tenantry can do in a tenant.
+      required: [tenantId, ok, problems, subscriptions]
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        ok: {type: boolean, description: "Whether there is a subscription, and nothing is broken or missing."}
+        principalId: {$ref: "#/components/schemas/Guid", description: The principal as which Tenantry acts there.}
+        problems: {type: array, description: "What is wrong with the whole tenant, such as a credential.", items: {$ref: "#/components/schemas/Failure"}}
+        subscriptions: {type: array, description: Each subscription., items: {$ref: "#/components/schemas/SubscriptionVerification"}}
+      examples: [{tenantId: bbbbbbbb-0000-4000-8000-000000000000, ok: false, problems: [{code: NoSubscription, message: No subscription can be seen.}], subscriptions: []}]
+    SubscriptionVerification:
+      type: object
+      description: What Tenantry can do in one subscription.
+      required: [subscriptionId, ok, can, missing, grantableRoles, missingRoles]
+      properties:
+        subscriptionId: {$ref: "#/components/schemas/Guid"}
+        displayName: {type: string, description: Its name in Azure.}
+        ok: {type: boolean, description: Whether nothing is missing.}
+        can: {type: array, description: What Azure allows in the whole subscription., items: {$ref: "#/components/schemas/Capability"}}
+        missing: {type: array, description: What it does not., items: {$ref: "#/components/schemas/MissingCapability"}}
+        grantableRoles: {type: array, description: "Through Lighthouse, the roles that Tenantry may grant to managed identities.", items: {$ref: "#/components/schemas/Guid"}}
+        missingRoles: {type: array, description: The roles asked about that it may not grant., items: {$ref: "#/components/schemas/Guid"}}
+        delegations: {type: array, description: The delegations to the managing tenant that are in force there., items: {$ref: "#/components/schemas/Delegation"}}
+        fix: {$ref: "#/components/schemas/RequestInput", description: "Through Lighthouse, the delegation request that gives what is missing.", x-go-type-skip-optional-pointer: false}
+        error: {$ref: "#/components/schemas/Failure", description: Why it could not be checked.}
+      examples: [{subscriptionId: bbbbbbbb-1111-4000-8000-000000000001, ok: true, can: [read], missing: [], grantableRoles: [], missingRoles: []}]
+    Capability:
+      type: string
+      description: A kind of work that needs rights in Azure.
+      enum: [read, grantRoles, assignPolicy, definePolicy, exemptFromPolicy, remediate, registerProviders, deployBlueprints, removeDelegation]
+      examples: [assignPolicy]
+    MissingCapability:
+      type: object
+      description: A kind of work that Azure would refuse.
+      required: [capability, actions]
+      properties:
+        capability: {$ref: "#/components/schemas/Capability"}
+        actions: {type: array, description: The actions that are not allowed., items: {type: string}}
+        roleDefinitionId: {$ref: "#/components/schemas/Guid", description: A built-in role that allows them.}
+      examples: [{capability: assignPolicy, actions: [Microsoft.Authorization/policyAssignments/write], roleDefinitionId: 36243c78-bf99-498c-9df9-86d9f8d28608}]

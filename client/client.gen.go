@@ -134,6 +134,45 @@ func (e BlueprintLocksMode) Valid() bool {
 	}
 }
 
+// Defines values for Capability.
+const (
+	CapabilityAssignPolicy      Capability = "assignPolicy"
+	CapabilityDefinePolicy      Capability = "definePolicy"
+	CapabilityDeployBlueprints  Capability = "deployBlueprints"
+	CapabilityExemptFromPolicy  Capability = "exemptFromPolicy"
+	CapabilityGrantRoles        Capability = "grantRoles"
+	CapabilityRead              Capability = "read"
+	CapabilityRegisterProviders Capability = "registerProviders"
+	CapabilityRemediate         Capability = "remediate"
+	CapabilityRemoveDelegation  Capability = "removeDelegation"
+)
+
+// Valid indicates whether the value is a known member of the Capability enum.
+func (e Capability) Valid() bool {
+	switch e {
+	case CapabilityAssignPolicy:
+		return true
+	case CapabilityDefinePolicy:
+		return true
+	case CapabilityDeployBlueprints:
+		return true
+	case CapabilityExemptFromPolicy:
+		return true
+	case CapabilityGrantRoles:
+		return true
+	case CapabilityRead:
+		return true
+	case CapabilityRegisterProviders:
+		return true
+	case CapabilityRemediate:
+		return true
+	case CapabilityRemoveDelegation:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ExportFormat.
 const (
 	ExportFormatCsv  ExportFormat = "csv"
@@ -887,6 +926,11 @@ type BlueprintResourceGroup struct {
 	Name *string `json:"name,omitempty"`
 }
 
+// Capability A kind of work that needs rights in Azure.
+//
+// Examples: assignPolicy
+type Capability string
+
 // Compliance Azure's latest evaluation of a policy assignment. Only reading one assignment gives it.
 //
 // Examples: {"nonCompliantPolicies":1,"nonCompliantResources":2,"resources":{"compliant":40,"noncompliant":2}}
@@ -1488,6 +1532,24 @@ type Me struct {
 	//
 	// Examples: bbbbbbbb-0000-4000-8000-000000000000
 	TenantID GUID `json:"tenantId"`
+}
+
+// MissingCapability A kind of work that Azure would refuse.
+//
+// Examples: {"actions":["Microsoft.Authorization/policyAssignments/write"],"capability":"assignPolicy","roleDefinitionId":"36243c78-bf99-498c-9df9-86d9f8d28608"}
+type MissingCapability struct {
+	// Actions The actions that are not allowed.
+	Actions []string `json:"actions"`
+
+	// Capability A kind of work that needs rights in Azure.
+	//
+	// Examples: assignPolicy
+	Capability Capability `json:"capability"`
+
+	// RoleDefinitionID A built-in role that allows them.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	RoleDefinitionID *GUID `json:"roleDefinitionId,omitempty"`
 }
 
 // NextLink The absolute URL of the next page.
@@ -2374,6 +2436,47 @@ type Subscription struct {
 	Warnings *[]string `json:"warnings,omitempty"`
 }
 
+// SubscriptionVerification What Tenantry can do in one subscription.
+//
+// Examples: {"can":["read"],"grantableRoles":[],"missing":[],"missingRoles":[],"ok":true,"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001"}
+type SubscriptionVerification struct {
+	// Can What Azure allows in the whole subscription.
+	Can []Capability `json:"can"`
+
+	// Delegations The delegations to the managing tenant that are in force there.
+	Delegations *[]Delegation `json:"delegations,omitempty"`
+
+	// DisplayName Its name in Azure.
+	DisplayName *string `json:"displayName,omitempty"`
+
+	// Error Why it could not be checked.
+	//
+	// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","message":"The scope is locked."}
+	Error *Failure `json:"error,omitempty"`
+
+	// Fix Through Lighthouse, the delegation request that gives what is missing.
+	//
+	// Examples: {"policyAssignment":{"identity":{"type":"SystemAssigned"},"name":"inherit-project-tag","parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app"},"reason":"Tagging baseline","tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
+	Fix *RequestInput `json:"fix,omitempty"`
+
+	// GrantableRoles Through Lighthouse, the roles that Tenantry may grant to managed identities.
+	GrantableRoles []GUID `json:"grantableRoles"`
+
+	// Missing What it does not.
+	Missing []MissingCapability `json:"missing"`
+
+	// MissingRoles The roles asked about that it may not grant.
+	MissingRoles []GUID `json:"missingRoles"`
+
+	// Ok Whether nothing is missing.
+	Ok bool `json:"ok"`
+
+	// SubscriptionID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	SubscriptionID GUID `json:"subscriptionId"`
+}
+
 // Tenant A tenant under governance.
 //
 // Examples: {"access":"lighthouse","backlog":0,"credential":"home","displayName":"Contoso","labels":{},"paused":false,"subscriptions":[{"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001"}],"tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
@@ -2459,6 +2562,41 @@ type TenantList struct {
 //
 // Examples: 2027-03-01T17:00:00Z
 type Time = time.Time
+
+// Verification What Tenantry can do in a tenant.
+//
+// Examples: {"ok":false,"problems":[{"code":"NoSubscription","message":"No subscription can be seen."}],"subscriptions":[],"tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
+type Verification struct {
+	// Ok Whether there is a subscription, and nothing is broken or missing.
+	Ok bool `json:"ok"`
+
+	// PrincipalID The principal as which Tenantry acts there.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	PrincipalID *GUID `json:"principalId,omitempty"`
+
+	// Problems What is wrong with the whole tenant, such as a credential.
+	Problems []Failure `json:"problems"`
+
+	// Subscriptions Each subscription.
+	Subscriptions []SubscriptionVerification `json:"subscriptions"`
+
+	// TenantID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	TenantID GUID `json:"tenantId"`
+}
+
+// VerifyInput What to verify beyond the usual.
+//
+// Examples: {"roles":["acdd72a7-3385-48ef-bd42-f606fba81ae7"]}
+type VerifyInput struct {
+	// Roles Roles that Tenantry should be able to grant to managed identities.
+	Roles *[]RoleID `json:"roles,omitempty"`
+
+	// SubscriptionIds Only these subscriptions, which need not be delegated yet. By default all that can be seen.
+	SubscriptionIds *[]GUID `json:"subscriptionIds,omitempty"`
+}
 
 // Waiting Why a request is not moving.
 //
@@ -2785,6 +2923,9 @@ type PutTenantJSONRequestBody = TenantInput
 // OffboardTenantJSONRequestBody defines body for OffboardTenant for application/json ContentType.
 type OffboardTenantJSONRequestBody = OffboardInput
 
+// VerifyTenantJSONRequestBody defines body for VerifyTenant for application/json ContentType.
+type VerifyTenantJSONRequestBody = VerifyInput
+
 // RequestEditorFn is the function signature for the RequestEditor callback function
 type RequestEditorFn func(ctx context.Context, req *http.Request) error
 
@@ -3036,6 +3177,13 @@ type ClientInterface interface {
 	// Corresponds with POST /v1/requests/{id}/retry (the `RetryRequest` operationId).
 	RetryRequest(ctx context.Context, id PathID, params *RetryRequestParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// GetRequestTemplate Get the customer's template
+	//
+	// For a delegation that is `AwaitingCustomer`, the ARM template that the customer deploys to the subscription. It takes no parameters.
+	//
+	// Corresponds with GET /v1/requests/{id}/template (the `GetRequestTemplate` operationId).
+	GetRequestTemplate(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListTenants List tenants
 	//
 	// The registered tenants in which the caller has any right, newest first.
@@ -3106,6 +3254,24 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/tenants/{tenantId}/resume (the `ResumeTenant` operationId).
 	ResumeTenant(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// VerifyTenantWithBody Verify a tenant
+	//
+	// Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/tenants/{tenantId}/verify (the `VerifyTenant` operationId).
+	VerifyTenantWithBody(ctx context.Context, tenantID TenantID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// VerifyTenant Verify a tenant
+	//
+	// Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/tenants/{tenantId}/verify (the `VerifyTenant` operationId).
+	VerifyTenant(ctx context.Context, tenantID TenantID, body VerifyTenantJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
 // ListAccess Who has which role now
@@ -3515,6 +3681,23 @@ func (c *Client) RetryRequest(ctx context.Context, id PathID, params *RetryReque
 	return c.Client.Do(req)
 }
 
+// GetRequestTemplate Get the customer's template
+//
+// For a delegation that is `AwaitingCustomer`, the ARM template that the customer deploys to the subscription. It takes no parameters.
+//
+// Corresponds with GET /v1/requests/{id}/template (the `GetRequestTemplate` operationId).
+func (c *Client) GetRequestTemplate(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetRequestTemplateRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListTenants List tenants
 //
 // The registered tenants in which the caller has any right, newest first.
@@ -3666,6 +3849,44 @@ func (c *Client) PauseTenant(ctx context.Context, tenantID TenantID, reqEditors 
 // Corresponds with POST /v1/tenants/{tenantId}/resume (the `ResumeTenant` operationId).
 func (c *Client) ResumeTenant(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewResumeTenantRequest(c.Server, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// VerifyTenantWithBody Verify a tenant
+//
+// Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/tenants/{tenantId}/verify (the `VerifyTenant` operationId).
+func (c *Client) VerifyTenantWithBody(ctx context.Context, tenantID TenantID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewVerifyTenantRequestWithBody(c.Server, tenantID, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// VerifyTenant Verify a tenant
+//
+// Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/tenants/{tenantId}/verify (the `VerifyTenant` operationId).
+func (c *Client) VerifyTenant(ctx context.Context, tenantID TenantID, body VerifyTenantJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewVerifyTenantRequest(c.Server, tenantID, body)
 	if err != nil {
 		return nil, err
 	}
@@ -5033,6 +5254,40 @@ func NewRetryRequestRequest(server string, id PathID, params *RetryRequestParams
 	return req, nil
 }
 
+// NewGetRequestTemplateRequest constructs an http.Request for the GetRequestTemplate method
+func NewGetRequestTemplateRequest(server string, id PathID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/requests/" + pathParam0 + "/template"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListTenantsRequest constructs an http.Request for the ListTenants method
 func NewListTenantsRequest(server string, params *ListTenantsParams) (*http.Request, error) {
 	var err error
@@ -5371,6 +5626,53 @@ func NewResumeTenantRequest(server string, tenantID TenantID) (*http.Request, er
 	return req, nil
 }
 
+// NewVerifyTenantRequest calls the generic VerifyTenant builder with application/json body
+func NewVerifyTenantRequest(server string, tenantID TenantID, body VerifyTenantJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewVerifyTenantRequestWithBody(server, tenantID, "application/json", bodyReader)
+}
+
+// NewVerifyTenantRequestWithBody constructs an http.Request for the VerifyTenant method, with any body, and a specified content type
+func NewVerifyTenantRequestWithBody(server string, tenantID TenantID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "tenantId", tenantID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: "uuid"})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/tenants/" + pathParam0 + "/verify"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
 	for _, r := range c.RequestEditors {
 		if err := r(ctx, req); err != nil {
@@ -5622,6 +5924,15 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /v1/requests/{id}/retry (the `RetryRequest` operationId).
 	RetryRequestWithResponse(ctx context.Context, id PathID, params *RetryRequestParams, reqEditors ...RequestEditorFn) (*RetryRequestResult, error)
 
+	// GetRequestTemplateWithResponse Get the customer's template
+	//
+	// For a delegation that is `AwaitingCustomer`, the ARM template that the customer deploys to the subscription. It takes no parameters.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/requests/{id}/template (the `GetRequestTemplate` operationId).
+	GetRequestTemplateWithResponse(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*GetRequestTemplateResult, error)
+
 	// ListTenantsWithResponse List tenants
 	//
 	// The registered tenants in which the caller has any right, newest first.
@@ -5702,6 +6013,24 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/tenants/{tenantId}/resume (the `ResumeTenant` operationId).
 	ResumeTenantWithResponse(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*ResumeTenantResult, error)
+
+	// VerifyTenantWithBodyWithResponse Verify a tenant
+	//
+	// Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/tenants/{tenantId}/verify (the `VerifyTenant` operationId).
+	VerifyTenantWithBodyWithResponse(ctx context.Context, tenantID TenantID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*VerifyTenantResult, error)
+
+	// VerifyTenantWithResponse Verify a tenant
+	//
+	// Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/tenants/{tenantId}/verify (the `VerifyTenant` operationId).
+	VerifyTenantWithResponse(ctx context.Context, tenantID TenantID, body VerifyTenantJSONRequestBody, reqEditors ...RequestEditorFn) (*VerifyTenantResult, error)
 }
 
 type ListAccessResult struct {
@@ -6653,6 +6982,54 @@ func (r RetryRequestResult) ContentType() string {
 	return ""
 }
 
+type GetRequestTemplateResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JSONObject
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetRequestTemplateResult) GetJSON200() *JSONObject {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetRequestTemplateResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetRequestTemplateResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetRequestTemplateResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetRequestTemplateResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetRequestTemplateResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListTenantsResult struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -6990,6 +7367,54 @@ func (r ResumeTenantResult) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ResumeTenantResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type VerifyTenantResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Verification
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r VerifyTenantResult) GetJSON200() *Verification {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r VerifyTenantResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r VerifyTenantResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r VerifyTenantResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r VerifyTenantResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r VerifyTenantResult) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -7341,6 +7766,21 @@ func (c *ClientWithResponses) RetryRequestWithResponse(ctx context.Context, id P
 	return ParseRetryRequestResult(rsp)
 }
 
+// GetRequestTemplateWithResponse Get the customer's template
+//
+// For a delegation that is `AwaitingCustomer`, the ARM template that the customer deploys to the subscription. It takes no parameters.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/requests/{id}/template (the `GetRequestTemplate` operationId).
+func (c *ClientWithResponses) GetRequestTemplateWithResponse(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*GetRequestTemplateResult, error) {
+	rsp, err := c.GetRequestTemplate(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetRequestTemplateResult(rsp)
+}
+
 // ListTenantsWithResponse List tenants
 //
 // The registered tenants in which the caller has any right, newest first.
@@ -7474,6 +7914,36 @@ func (c *ClientWithResponses) ResumeTenantWithResponse(ctx context.Context, tena
 		return nil, err
 	}
 	return ParseResumeTenantResult(rsp)
+}
+
+// VerifyTenantWithBodyWithResponse Verify a tenant
+//
+// Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/tenants/{tenantId}/verify (the `VerifyTenant` operationId).
+func (c *ClientWithResponses) VerifyTenantWithBodyWithResponse(ctx context.Context, tenantID TenantID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*VerifyTenantResult, error) {
+	rsp, err := c.VerifyTenantWithBody(ctx, tenantID, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseVerifyTenantResult(rsp)
+}
+
+// VerifyTenantWithResponse Verify a tenant
+//
+// Asks Azure what Tenantry can do in each subscription, and says what is missing and which delegation would fix it. It changes nothing.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/tenants/{tenantId}/verify (the `VerifyTenant` operationId).
+func (c *ClientWithResponses) VerifyTenantWithResponse(ctx context.Context, tenantID TenantID, body VerifyTenantJSONRequestBody, reqEditors ...RequestEditorFn) (*VerifyTenantResult, error) {
+	rsp, err := c.VerifyTenant(ctx, tenantID, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseVerifyTenantResult(rsp)
 }
 
 // ParseListAccessResult parses an HTTP response from a ListAccessWithResponse call
@@ -8170,6 +8640,39 @@ func ParseRetryRequestResult(rsp *http.Response) (*RetryRequestResult, error) {
 	return response, nil
 }
 
+// ParseGetRequestTemplateResult parses an HTTP response from a GetRequestTemplateWithResponse call
+func ParseGetRequestTemplateResult(rsp *http.Response) (*GetRequestTemplateResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetRequestTemplateResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JSONObject
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListTenantsResult parses an HTTP response from a ListTenantsWithResponse call
 func ParseListTenantsResult(rsp *http.Response) (*ListTenantsResult, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -8394,6 +8897,39 @@ func ParseResumeTenantResult(rsp *http.Response) (*ResumeTenantResult, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest OneTenant
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseVerifyTenantResult parses an HTTP response from a VerifyTenantWithResponse call
+func ParseVerifyTenantResult(rsp *http.Response) (*VerifyTenantResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &VerifyTenantResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Verification
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -135,6 +135,45 @@ func (e BlueprintLocksMode) Valid() bool {
 	}
 }
 
+// Defines values for Capability.
+const (
+	CapabilityAssignPolicy      Capability = "assignPolicy"
+	CapabilityDefinePolicy      Capability = "definePolicy"
+	CapabilityDeployBlueprints  Capability = "deployBlueprints"
+	CapabilityExemptFromPolicy  Capability = "exemptFromPolicy"
+	CapabilityGrantRoles        Capability = "grantRoles"
+	CapabilityRead              Capability = "read"
+	CapabilityRegisterProviders Capability = "registerProviders"
+	CapabilityRemediate         Capability = "remediate"
+	CapabilityRemoveDelegation  Capability = "removeDelegation"
+)
+
+// Valid indicates whether the value is a known member of the Capability enum.
+func (e Capability) Valid() bool {
+	switch e {
+	case CapabilityAssignPolicy:
+		return true
+	case CapabilityDefinePolicy:
+		return true
+	case CapabilityDeployBlueprints:
+		return true
+	case CapabilityExemptFromPolicy:
+		return true
+	case CapabilityGrantRoles:
+		return true
+	case CapabilityRead:
+		return true
+	case CapabilityRegisterProviders:
+		return true
+	case CapabilityRemediate:
+		return true
+	case CapabilityRemoveDelegation:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ExportFormat.
 const (
 	ExportFormatCsv  ExportFormat = "csv"
@@ -888,6 +927,11 @@ type BlueprintResourceGroup struct {
 	Name string `json:"name,omitempty,omitzero"`
 }
 
+// Capability A kind of work that needs rights in Azure.
+//
+// Examples: assignPolicy
+type Capability string
+
 // Compliance Azure's latest evaluation of a policy assignment. Only reading one assignment gives it.
 //
 // Examples: {"nonCompliantPolicies":1,"nonCompliantResources":2,"resources":{"compliant":40,"noncompliant":2}}
@@ -1489,6 +1533,24 @@ type Me struct {
 	//
 	// Examples: bbbbbbbb-0000-4000-8000-000000000000
 	TenantID GUID `json:"tenantId"`
+}
+
+// MissingCapability A kind of work that Azure would refuse.
+//
+// Examples: {"actions":["Microsoft.Authorization/policyAssignments/write"],"capability":"assignPolicy","roleDefinitionId":"36243c78-bf99-498c-9df9-86d9f8d28608"}
+type MissingCapability struct {
+	// Actions The actions that are not allowed.
+	Actions []string `json:"actions"`
+
+	// Capability A kind of work that needs rights in Azure.
+	//
+	// Examples: assignPolicy
+	Capability Capability `json:"capability"`
+
+	// RoleDefinitionID A built-in role that allows them.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	RoleDefinitionID GUID `json:"roleDefinitionId,omitempty,omitzero"`
 }
 
 // NextLink The absolute URL of the next page.
@@ -2375,6 +2437,47 @@ type Subscription struct {
 	Warnings []string `json:"warnings,omitempty,omitzero"`
 }
 
+// SubscriptionVerification What Tenantry can do in one subscription.
+//
+// Examples: {"can":["read"],"grantableRoles":[],"missing":[],"missingRoles":[],"ok":true,"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001"}
+type SubscriptionVerification struct {
+	// Can What Azure allows in the whole subscription.
+	Can []Capability `json:"can"`
+
+	// Delegations The delegations to the managing tenant that are in force there.
+	Delegations []Delegation `json:"delegations,omitempty,omitzero"`
+
+	// DisplayName Its name in Azure.
+	DisplayName string `json:"displayName,omitempty,omitzero"`
+
+	// Error Why it could not be checked.
+	//
+	// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","message":"The scope is locked."}
+	Error *Failure `json:"error,omitempty"`
+
+	// Fix Through Lighthouse, the delegation request that gives what is missing.
+	//
+	// Examples: {"policyAssignment":{"identity":{"type":"SystemAssigned"},"name":"inherit-project-tag","parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app"},"reason":"Tagging baseline","tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
+	Fix *RequestInput `json:"fix,omitempty"`
+
+	// GrantableRoles Through Lighthouse, the roles that Tenantry may grant to managed identities.
+	GrantableRoles []GUID `json:"grantableRoles"`
+
+	// Missing What it does not.
+	Missing []MissingCapability `json:"missing"`
+
+	// MissingRoles The roles asked about that it may not grant.
+	MissingRoles []GUID `json:"missingRoles"`
+
+	// Ok Whether nothing is missing.
+	Ok bool `json:"ok"`
+
+	// SubscriptionID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	SubscriptionID GUID `json:"subscriptionId"`
+}
+
 // Tenant A tenant under governance.
 //
 // Examples: {"access":"lighthouse","backlog":0,"credential":"home","displayName":"Contoso","labels":{},"paused":false,"subscriptions":[{"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001"}],"tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
@@ -2460,6 +2563,41 @@ type TenantList struct {
 //
 // Examples: 2027-03-01T17:00:00Z
 type Time = time.Time
+
+// Verification What Tenantry can do in a tenant.
+//
+// Examples: {"ok":false,"problems":[{"code":"NoSubscription","message":"No subscription can be seen."}],"subscriptions":[],"tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
+type Verification struct {
+	// Ok Whether there is a subscription, and nothing is broken or missing.
+	Ok bool `json:"ok"`
+
+	// PrincipalID The principal as which Tenantry acts there.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	PrincipalID GUID `json:"principalId,omitempty,omitzero"`
+
+	// Problems What is wrong with the whole tenant, such as a credential.
+	Problems []Failure `json:"problems"`
+
+	// Subscriptions Each subscription.
+	Subscriptions []SubscriptionVerification `json:"subscriptions"`
+
+	// TenantID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	TenantID GUID `json:"tenantId"`
+}
+
+// VerifyInput What to verify beyond the usual.
+//
+// Examples: {"roles":["acdd72a7-3385-48ef-bd42-f606fba81ae7"]}
+type VerifyInput struct {
+	// Roles Roles that Tenantry should be able to grant to managed identities.
+	Roles []RoleID `json:"roles,omitempty,omitzero"`
+
+	// SubscriptionIds Only these subscriptions, which need not be delegated yet. By default all that can be seen.
+	SubscriptionIds []GUID `json:"subscriptionIds,omitempty,omitzero"`
+}
 
 // Waiting Why a request is not moving.
 //
@@ -2786,6 +2924,9 @@ type PutTenantJSONRequestBody = TenantInput
 // OffboardTenantJSONRequestBody defines body for OffboardTenant for application/json ContentType.
 type OffboardTenantJSONRequestBody = OffboardInput
 
+// VerifyTenantJSONRequestBody defines body for VerifyTenant for application/json ContentType.
+type VerifyTenantJSONRequestBody = VerifyInput
+
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
 	// ListAccess Who has which role now
@@ -2845,6 +2986,9 @@ type ServerInterface interface {
 	// RetryRequest Retry a request
 	// (POST /v1/requests/{id}/retry)
 	RetryRequest(w http.ResponseWriter, r *http.Request, id PathID, params RetryRequestParams)
+	// GetRequestTemplate Get the customer's template
+	// (GET /v1/requests/{id}/template)
+	GetRequestTemplate(w http.ResponseWriter, r *http.Request, id PathID)
 	// ListTenants List tenants
 	// (GET /v1/tenants)
 	ListTenants(w http.ResponseWriter, r *http.Request, params ListTenantsParams)
@@ -2866,6 +3010,9 @@ type ServerInterface interface {
 	// ResumeTenant Resume a tenant
 	// (POST /v1/tenants/{tenantId}/resume)
 	ResumeTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID)
+	// VerifyTenant Verify a tenant
+	// (POST /v1/tenants/{tenantId}/verify)
+	VerifyTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID)
 }
 
 // Unimplemented server implementation that returns http.StatusNotImplemented for each endpoint.
@@ -2985,6 +3132,12 @@ func (_ Unimplemented) RetryRequest(w http.ResponseWriter, r *http.Request, id P
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// GetRequestTemplate Get the customer's template
+// (GET /v1/requests/{id}/template)
+func (_ Unimplemented) GetRequestTemplate(w http.ResponseWriter, r *http.Request, id PathID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ListTenants List tenants
 // (GET /v1/tenants)
 func (_ Unimplemented) ListTenants(w http.ResponseWriter, r *http.Request, params ListTenantsParams) {
@@ -3024,6 +3177,12 @@ func (_ Unimplemented) PauseTenant(w http.ResponseWriter, r *http.Request, tenan
 // ResumeTenant Resume a tenant
 // (POST /v1/tenants/{tenantId}/resume)
 func (_ Unimplemented) ResumeTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// VerifyTenant Verify a tenant
+// (POST /v1/tenants/{tenantId}/verify)
+func (_ Unimplemented) VerifyTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -4194,6 +4353,32 @@ func (siw *ServerInterfaceWrapper) RetryRequest(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// GetRequestTemplate operation middleware
+func (siw *ServerInterfaceWrapper) GetRequestTemplate(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetRequestTemplate(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListTenants operation middleware
 func (siw *ServerInterfaceWrapper) ListTenants(w http.ResponseWriter, r *http.Request) {
 
@@ -4433,6 +4618,32 @@ func (siw *ServerInterfaceWrapper) ResumeTenant(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// VerifyTenant operation middleware
+func (siw *ServerInterfaceWrapper) VerifyTenant(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "tenantId" -------------
+	var tenantID TenantID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "tenantId", chi.URLParam(r, "tenantId"), &tenantID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "uuid", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "tenantId", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.VerifyTenant(w, r, tenantID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 type UnescapedCookieParamError struct {
 	ParamName string
 	Err       error
@@ -4624,6 +4835,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/access/history", wrapper.ListAccessHistory)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/requests/{id}/template", wrapper.GetRequestTemplate)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/tenants/{tenantId}/verify", wrapper.VerifyTenant)
 	})
 
 	return r
@@ -5505,6 +5722,45 @@ func (response RetryRequestdefaultApplicationProblemPlusJSONResponse) VisitRetry
 	return err
 }
 
+type GetRequestTemplateRequestObject struct {
+	ID PathID `json:"id"`
+}
+
+type GetRequestTemplateResponseObject interface {
+	VisitGetRequestTemplateResponse(w http.ResponseWriter) error
+}
+
+type GetRequestTemplate200JSONResponse JSONObject
+
+func (response GetRequestTemplate200JSONResponse) VisitGetRequestTemplateResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetRequestTemplatedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetRequestTemplatedefaultApplicationProblemPlusJSONResponse) VisitGetRequestTemplateResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListTenantsRequestObject struct {
 	Params ListTenantsParams
 }
@@ -5803,6 +6059,46 @@ func (response ResumeTenantdefaultApplicationProblemPlusJSONResponse) VisitResum
 	return err
 }
 
+type VerifyTenantRequestObject struct {
+	TenantID TenantID `json:"tenantId"`
+	Body     *VerifyTenantJSONRequestBody
+}
+
+type VerifyTenantResponseObject interface {
+	VisitVerifyTenantResponse(w http.ResponseWriter) error
+}
+
+type VerifyTenant200JSONResponse Verification
+
+func (response VerifyTenant200JSONResponse) VisitVerifyTenantResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type VerifyTenantdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response VerifyTenantdefaultApplicationProblemPlusJSONResponse) VisitVerifyTenantResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 // StrictServerInterface represents all server handlers.
 type StrictServerInterface interface {
 	// ListAccess Who has which role now
@@ -5862,6 +6158,9 @@ type StrictServerInterface interface {
 	// RetryRequest Retry a request
 	// (POST /v1/requests/{id}/retry)
 	RetryRequest(ctx context.Context, request RetryRequestRequestObject) (RetryRequestResponseObject, error)
+	// GetRequestTemplate Get the customer's template
+	// (GET /v1/requests/{id}/template)
+	GetRequestTemplate(ctx context.Context, request GetRequestTemplateRequestObject) (GetRequestTemplateResponseObject, error)
 	// ListTenants List tenants
 	// (GET /v1/tenants)
 	ListTenants(ctx context.Context, request ListTenantsRequestObject) (ListTenantsResponseObject, error)
@@ -5883,6 +6182,9 @@ type StrictServerInterface interface {
 	// ResumeTenant Resume a tenant
 	// (POST /v1/tenants/{tenantId}/resume)
 	ResumeTenant(ctx context.Context, request ResumeTenantRequestObject) (ResumeTenantResponseObject, error)
+	// VerifyTenant Verify a tenant
+	// (POST /v1/tenants/{tenantId}/verify)
+	VerifyTenant(ctx context.Context, request VerifyTenantRequestObject) (VerifyTenantResponseObject, error)
 }
 
 // StrictHandlerFunc and StrictMiddlewareFunc are type aliases rather than
@@ -6445,6 +6747,32 @@ func (sh *strictHandler) RetryRequest(w http.ResponseWriter, r *http.Request, id
 	}
 }
 
+// GetRequestTemplate operation middleware
+func (sh *strictHandler) GetRequestTemplate(w http.ResponseWriter, r *http.Request, id PathID) {
+	var request GetRequestTemplateRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetRequestTemplate(ctx, request.(GetRequestTemplateRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetRequestTemplate")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetRequestTemplateResponseObject); ok {
+		if err := validResponse.VisitGetRequestTemplateResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // ListTenants operation middleware
 func (sh *strictHandler) ListTenants(w http.ResponseWriter, r *http.Request, params ListTenantsParams) {
 	var request ListTenantsRequestObject
@@ -6635,6 +6963,42 @@ func (sh *strictHandler) ResumeTenant(w http.ResponseWriter, r *http.Request, te
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ResumeTenantResponseObject); ok {
 		if err := validResponse.VisitResumeTenantResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// VerifyTenant operation middleware
+func (sh *strictHandler) VerifyTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID) {
+	var request VerifyTenantRequestObject
+
+	request.TenantID = tenantID
+
+	var body VerifyTenantJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.VerifyTenant(ctx, request.(VerifyTenantRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "VerifyTenant")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(VerifyTenantResponseObject); ok {
+		if err := validResponse.VisitVerifyTenantResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
