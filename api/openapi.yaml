@@ -21,6 +21,7 @@ tags:
   - {name: tenants, description: The Entra tenants under governance.}
   - {name: audit, description: "The event log, and who has or had access."}
   - {name: service, description: The caller and the installation.}
+  - {name: blueprints, description: "Blueprints in Azure's format: a draft, and immutable versions."}
 paths:
   /v1/me:
     get:
@@ -377,6 +378,120 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/HoldRecordList"}}
             text/csv: {schema: {$ref: "#/components/schemas/Csv"}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/blueprints:
+    get:
+      operationId: listBlueprints
+      tags: [blueprints]
+      summary: List blueprints
+      description: Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of blueprints., content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/blueprints/{name}:
+    get:
+      operationId: getBlueprint
+      tags: [blueprints]
+      summary: Read a draft
+      description: The draft as it is stored, which is without secrets.
+      parameters:
+        - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
+      responses:
+        "200": {description: The draft., content: {application/json: {schema: {$ref: "#/components/schemas/Blueprint"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putBlueprint
+      tags: [blueprints]
+      summary: Save a draft
+      description: A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+      parameters:
+        - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
+      requestBody:
+        description: The definition in Azure's format.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintInput"}}}
+      responses:
+        "200": {description: The draft was replaced., content: {application/json: {schema: {$ref: "#/components/schemas/Blueprint"}}}}
+        "201": {description: The blueprint is new., content: {application/json: {schema: {$ref: "#/components/schemas/Blueprint"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteBlueprint
+      tags: [blueprints]
+      summary: Delete a blueprint
+      description: Deletes the draft and every version. Refused while it is assigned, or a request to assign it is unfinished.
+      parameters:
+        - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
+      responses:
+        "204": {description: The blueprint is gone.}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/blueprints/{name}/versions:
+    post:
+      operationId: publishBlueprint
+      tags: [blueprints]
+      summary: Publish the draft
+      description: Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+      parameters:
+        - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        description: The version to make.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintVersionInput"}}}
+      responses:
+        "200": {description: The version was there already with this content., content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintVersion"}}}}
+        "201": {description: The version is published., content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintVersion"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: listBlueprintVersions
+      tags: [blueprints]
+      summary: List versions
+      description: The published versions, newest first, without their content.
+      parameters:
+        - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of versions., content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintVersionList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/blueprints/{name}/versions/{version}:
+    get:
+      operationId: getBlueprintVersion
+      tags: [blueprints]
+      summary: Read a version
+      description: Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+      parameters:
+        - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
+        - {name: version, in: path, required: true, description: "A published version, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintVersionName"}}
+      responses:
+        "200": {description: The version., content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintVersion"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/blueprints/{name}/versions/{version}/schema:
+    get:
+      operationId: getBlueprintSchema
+      tags: [blueprints]
+      summary: Describe a version's parameters
+      description: A JSON Schema of the `parameters` of an assignment, from which a portal can draw a form.
+      parameters:
+        - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
+        - {name: version, in: path, required: true, description: "A published version, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintVersionName"}}
+      responses:
+        "200": {description: The JSON Schema., content: {application/json: {schema: {$ref: "#/components/schemas/JsonObject"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/blueprints/{name}/versions/{version}/diff:
+    get:
+      operationId: diffBlueprintVersions
+      tags: [blueprints]
+      summary: Compare two versions
+      description: What changed on the way from another version to this one.
+      parameters:
+        - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
+        - {name: version, in: path, required: true, description: "A published version, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintVersionName"}}
+        - {name: from, in: query, required: true, description: The version to compare with., schema: {$ref: "#/components/schemas/BlueprintVersionName"}}
+      responses:
+        "200": {description: The changes., content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintDiff"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/requests/{id}/template:
     get:
@@ -1309,6 +1424,89 @@ components:
         value: {type: array, description: "The events, oldest first.", items: {$ref: "#/components/schemas/Event"}}
         nextLink: {$ref: "#/components/schemas/NextLink"}
       examples: [{value: [], nextLink: "https://tenantry.example/v1/events?cursor=1042"}]
+    BlueprintName: {type: string, minLength: 1, maxLength: 48, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*$", description: "Letters, digits, dots, hyphens and underscores.", examples: [baseline]}
+    BlueprintVersionName: {type: string, minLength: 1, maxLength: 20, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*$", description: "Letters, digits, dots, hyphens and underscores.", examples: ["1.0"]}
+    BlueprintInput:
+      type: object
+      description: A definition in Azure's format.
+      additionalProperties: false
+      required: [properties]
+      properties:
+        properties: {$ref: "#/components/schemas/JsonObject", description: "`displayName`, `description`, `targetScope`, `parameters` and `resourceGroups`, as in blueprint.json."}
+        artifacts: {$ref: "#/components/schemas/JsonObject", description: "Up to 500 artifacts by name, each with `kind` and `properties`."}
+      examples: [{properties: {displayName: Baseline, resourceGroups: {network: {name: rg-network}}}, artifacts: {}}]
+    Blueprint:
+      type: object
+      description: A blueprint with its draft. Lists leave out `properties`, `artifacts` and `notes`.
+      required: [name, createdAt, updatedAt, updatedBy]
+      properties:
+        name: {$ref: "#/components/schemas/BlueprintName"}
+        displayName: {type: string, description: The draft's display name.}
+        latestVersion: {$ref: "#/components/schemas/BlueprintVersionName", description: The version published last.}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        updatedAt: {$ref: "#/components/schemas/Time", description: When the draft was last saved.}
+        updatedBy: {$ref: "#/components/schemas/Actor"}
+        properties: {$ref: "#/components/schemas/JsonObject", description: The content of blueprint.json.}
+        artifacts: {$ref: "#/components/schemas/JsonObject", description: The artifacts by name.}
+        notes: {type: array, description: "What was changed to keep secrets out, and what looks like a secret but is not declared as one.", items: {$ref: "#/components/schemas/Fault"}}
+      examples: [{name: baseline, latestVersion: "1.0", createdAt: "2027-01-04T09:00:00Z", updatedAt: "2027-01-04T09:00:00Z", updatedBy: {name: admin}}]
+    BlueprintList:
+      type: object
+      description: A page of blueprints.
+      required: [value]
+      properties:
+        value: {type: array, description: The blueprints., items: {$ref: "#/components/schemas/Blueprint"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    BlueprintVersionInput:
+      type: object
+      description: The version that the draft is to become.
+      additionalProperties: false
+      required: [version]
+      properties:
+        version: {$ref: "#/components/schemas/BlueprintVersionName"}
+        changeNotes: {type: string, maxLength: 500, description: What is new in it.}
+      examples: [{version: "1.0", changeNotes: First version.}]
+    BlueprintVersion:
+      type: object
+      description: An immutable copy of a draft. Lists leave out `properties` and `artifacts`.
+      required: [blueprint, version, publishedAt, publishedBy]
+      properties:
+        blueprint: {$ref: "#/components/schemas/BlueprintName"}
+        version: {$ref: "#/components/schemas/BlueprintVersionName"}
+        changeNotes: {type: string, description: What is new in it.}
+        publishedAt: {$ref: "#/components/schemas/Time"}
+        publishedBy: {$ref: "#/components/schemas/Actor"}
+        properties: {$ref: "#/components/schemas/JsonObject", description: The content of blueprint.json.}
+        artifacts: {$ref: "#/components/schemas/JsonObject", description: The artifacts by name.}
+      examples: [{blueprint: baseline, version: "1.0", publishedAt: "2027-01-04T09:00:00Z", publishedBy: {name: admin}}]
+    BlueprintVersionList:
+      type: object
+      description: A page of versions.
+      required: [value]
+      properties:
+        value: {type: array, description: The versions., items: {$ref: "#/components/schemas/BlueprintVersion"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    BlueprintDiff:
+      type: object
+      description: The difference between two versions.
+      required: [from, to, changes]
+      properties:
+        from: {$ref: "#/components/schemas/BlueprintVersionName"}
+        to: {$ref: "#/components/schemas/BlueprintVersionName"}
+        changes: {type: array, description: "The changes, none if the two are equal.", items: {$ref: "#/components/schemas/BlueprintChange"}}
+      examples: [{from: "1.0", to: "1.1", changes: []}]
+    BlueprintChange:
+      type: object
+      description: One change to a definition.
+      required: [op, pointer]
+      properties:
+        op: {type: string, description: "`add`, `remove` or `replace`."}
+        pointer: {type: string, description: A JSON pointer into the definition.}
+        before: {$ref: "#/components/schemas/Json"}
+        after: {$ref: "#/components/schemas/Json"}
+      examples: [{op: replace, pointer: /properties/displayName, before: Baseline, after: Landing zone}]
     VerifyInput:
       type: object
       description: What to verify beyond the usual.

@@ -858,6 +858,52 @@ type Batch struct {
 	Requests []RequestInput `json:"requests"`
 }
 
+// Blueprint A blueprint with its draft. Lists leave out `properties`, `artifacts` and `notes`.
+//
+// Examples: {"createdAt":"2027-01-04T09:00:00Z","latestVersion":"1.0","name":"baseline","updatedAt":"2027-01-04T09:00:00Z","updatedBy":{"name":"admin"}}
+type Blueprint struct {
+	// Artifacts The artifacts by name.
+	//
+	// Examples: {"category":"Tags"}
+	Artifacts *JSONObject `json:"artifacts,omitempty"`
+
+	// CreatedAt An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	CreatedAt Time `json:"createdAt"`
+
+	// DisplayName The draft's display name.
+	DisplayName *string `json:"displayName,omitempty"`
+
+	// LatestVersion The version published last.
+	//
+	// Examples: 1.0
+	LatestVersion *BlueprintVersionName `json:"latestVersion,omitempty"`
+
+	// Name Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: baseline
+	Name BlueprintName `json:"name"`
+
+	// Notes What was changed to keep secrets out, and what looks like a secret but is not declared as one.
+	Notes *[]Fault `json:"notes,omitempty"`
+
+	// Properties The content of blueprint.json.
+	//
+	// Examples: {"category":"Tags"}
+	Properties *JSONObject `json:"properties,omitempty"`
+
+	// UpdatedAt When the draft was last saved.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	UpdatedAt Time `json:"updatedAt"`
+
+	// UpdatedBy Who did something. Tenantry's own work has `system` and no ids.
+	//
+	// Examples: {"name":"admin","objectId":"aaaaaaaa-3333-4000-8000-000000000001","tenantId":"aaaaaaaa-0000-4000-8000-000000000000"}
+	UpdatedBy Actor `json:"updatedBy"`
+}
+
 // BlueprintAssignment A published version of a blueprint on a subscription.
 //
 // Examples: {"blueprint":"baseline","name":"baseline","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001","version":"1.0"}
@@ -898,6 +944,73 @@ type BlueprintAssignment struct {
 	Version string `json:"version"`
 }
 
+// BlueprintChange One change to a definition.
+//
+// Examples: {"after":"Landing zone","before":"Baseline","op":"replace","pointer":"/properties/displayName"}
+type BlueprintChange struct {
+	// After Any JSON value, carried to ARM digit for digit.
+	//
+	// Examples: project
+	After *JSON `json:"after,omitempty"`
+
+	// Before Any JSON value, carried to ARM digit for digit.
+	//
+	// Examples: project
+	Before *JSON `json:"before,omitempty"`
+
+	// Op `add`, `remove` or `replace`.
+	Op string `json:"op"`
+
+	// Pointer A JSON pointer into the definition.
+	Pointer string `json:"pointer"`
+}
+
+// BlueprintDiff The difference between two versions.
+//
+// Examples: {"changes":[],"from":"1.0","to":"1.1"}
+type BlueprintDiff struct {
+	// Changes The changes, none if the two are equal.
+	Changes []BlueprintChange `json:"changes"`
+
+	// From Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: 1.0
+	From BlueprintVersionName `json:"from"`
+
+	// To Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: 1.0
+	To BlueprintVersionName `json:"to"`
+}
+
+// BlueprintInput A definition in Azure's format.
+//
+// Examples: {"artifacts":{},"properties":{"displayName":"Baseline","resourceGroups":{"network":{"name":"rg-network"}}}}
+type BlueprintInput struct {
+	// Artifacts Up to 500 artifacts by name, each with `kind` and `properties`.
+	//
+	// Examples: {"category":"Tags"}
+	Artifacts *JSONObject `json:"artifacts,omitempty"`
+
+	// Properties `displayName`, `description`, `targetScope`, `parameters` and `resourceGroups`, as in blueprint.json.
+	//
+	// Examples: {"category":"Tags"}
+	Properties JSONObject `json:"properties"`
+}
+
+// BlueprintList A page of blueprints.
+//
+// Examples: {"value":[]}
+type BlueprintList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink *NextLink `json:"nextLink,omitempty"`
+
+	// Value The blueprints.
+	Value []Blueprint `json:"value"`
+}
+
 // BlueprintLocks Protection for what the blueprint's templates deploy.
 //
 // Examples: {"mode":"AllResourcesDoNotDelete"}
@@ -915,6 +1028,11 @@ type BlueprintLocks struct {
 // BlueprintLocksMode What is denied.
 type BlueprintLocksMode string
 
+// BlueprintName Letters, digits, dots, hyphens and underscores.
+//
+// Examples: baseline
+type BlueprintName = string
+
 // BlueprintResourceGroup The resource group for one placeholder.
 //
 // Examples: {"location":"westeurope","name":"rg-network"}
@@ -925,6 +1043,75 @@ type BlueprintResourceGroup struct {
 	// Name Its name.
 	Name *string `json:"name,omitempty"`
 }
+
+// BlueprintVersion An immutable copy of a draft. Lists leave out `properties` and `artifacts`.
+//
+// Examples: {"blueprint":"baseline","publishedAt":"2027-01-04T09:00:00Z","publishedBy":{"name":"admin"},"version":"1.0"}
+type BlueprintVersion struct {
+	// Artifacts The artifacts by name.
+	//
+	// Examples: {"category":"Tags"}
+	Artifacts *JSONObject `json:"artifacts,omitempty"`
+
+	// Blueprint Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: baseline
+	Blueprint BlueprintName `json:"blueprint"`
+
+	// ChangeNotes What is new in it.
+	ChangeNotes *string `json:"changeNotes,omitempty"`
+
+	// Properties The content of blueprint.json.
+	//
+	// Examples: {"category":"Tags"}
+	Properties *JSONObject `json:"properties,omitempty"`
+
+	// PublishedAt An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	PublishedAt Time `json:"publishedAt"`
+
+	// PublishedBy Who did something. Tenantry's own work has `system` and no ids.
+	//
+	// Examples: {"name":"admin","objectId":"aaaaaaaa-3333-4000-8000-000000000001","tenantId":"aaaaaaaa-0000-4000-8000-000000000000"}
+	PublishedBy Actor `json:"publishedBy"`
+
+	// Version Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: 1.0
+	Version BlueprintVersionName `json:"version"`
+}
+
+// BlueprintVersionInput The version that the draft is to become.
+//
+// Examples: {"changeNotes":"First version.","version":"1.0"}
+type BlueprintVersionInput struct {
+	// ChangeNotes What is new in it.
+	ChangeNotes *string `json:"changeNotes,omitempty"`
+
+	// Version Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: 1.0
+	Version BlueprintVersionName `json:"version"`
+}
+
+// BlueprintVersionList A page of versions.
+//
+// Examples: {"value":[]}
+type BlueprintVersionList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink *NextLink `json:"nextLink,omitempty"`
+
+	// Value The versions.
+	Value []BlueprintVersion `json:"value"`
+}
+
+// BlueprintVersionName Letters, digits, dots, hyphens and underscores.
+//
+// Examples: 1.0
+type BlueprintVersionName = string
 
 // Capability A kind of work that needs rights in Azure.
 //
@@ -2773,6 +2960,36 @@ type ListAssignmentsParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ListBlueprintsParams defines parameters for ListBlueprints.
+type ListBlueprintsParams struct {
+	// Limit The most entries on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListBlueprintVersionsParams defines parameters for ListBlueprintVersions.
+type ListBlueprintVersionsParams struct {
+	// Limit The most entries on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// PublishBlueprintParams defines parameters for PublishBlueprint.
+type PublishBlueprintParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// DiffBlueprintVersionsParams defines parameters for DiffBlueprintVersions.
+type DiffBlueprintVersionsParams struct {
+	// From The version to compare with.
+	From BlueprintVersionName `form:"from" json:"from"`
+}
+
 // ListEventsParams defines parameters for ListEvents.
 type ListEventsParams struct {
 	// TenantID Only this tenant.
@@ -2905,6 +3122,12 @@ type OffboardTenantParams struct {
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
+// PutBlueprintJSONRequestBody defines body for PutBlueprint for application/json ContentType.
+type PutBlueprintJSONRequestBody = BlueprintInput
+
+// PublishBlueprintJSONRequestBody defines body for PublishBlueprint for application/json ContentType.
+type PublishBlueprintJSONRequestBody = BlueprintVersionInput
+
 // SubmitRequestJSONRequestBody defines body for SubmitRequest for application/json ContentType.
 type SubmitRequestJSONRequestBody = RequestInput
 
@@ -3027,6 +3250,91 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/assignments/{id} (the `GetAssignment` operationId).
 	GetAssignment(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListBlueprints List blueprints
+	//
+	// Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+	//
+	// Corresponds with GET /v1/blueprints (the `ListBlueprints` operationId).
+	ListBlueprints(ctx context.Context, params *ListBlueprintsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DeleteBlueprint Delete a blueprint
+	//
+	// Deletes the draft and every version. Refused while it is assigned, or a request to assign it is unfinished.
+	//
+	// Corresponds with DELETE /v1/blueprints/{name} (the `DeleteBlueprint` operationId).
+	DeleteBlueprint(ctx context.Context, name BlueprintName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetBlueprint Read a draft
+	//
+	// The draft as it is stored, which is without secrets.
+	//
+	// Corresponds with GET /v1/blueprints/{name} (the `GetBlueprint` operationId).
+	GetBlueprint(ctx context.Context, name BlueprintName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PutBlueprintWithBody Save a draft
+	//
+	// A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with PUT /v1/blueprints/{name} (the `PutBlueprint` operationId).
+	PutBlueprintWithBody(ctx context.Context, name BlueprintName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PutBlueprint Save a draft
+	//
+	// A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with PUT /v1/blueprints/{name} (the `PutBlueprint` operationId).
+	PutBlueprint(ctx context.Context, name BlueprintName, body PutBlueprintJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListBlueprintVersions List versions
+	//
+	// The published versions, newest first, without their content.
+	//
+	// Corresponds with GET /v1/blueprints/{name}/versions (the `ListBlueprintVersions` operationId).
+	ListBlueprintVersions(ctx context.Context, name BlueprintName, params *ListBlueprintVersionsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PublishBlueprintWithBody Publish the draft
+	//
+	// Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/blueprints/{name}/versions (the `PublishBlueprint` operationId).
+	PublishBlueprintWithBody(ctx context.Context, name BlueprintName, params *PublishBlueprintParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PublishBlueprint Publish the draft
+	//
+	// Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/blueprints/{name}/versions (the `PublishBlueprint` operationId).
+	PublishBlueprint(ctx context.Context, name BlueprintName, params *PublishBlueprintParams, body PublishBlueprintJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetBlueprintVersion Read a version
+	//
+	// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+	//
+	// Corresponds with GET /v1/blueprints/{name}/versions/{version} (the `GetBlueprintVersion` operationId).
+	GetBlueprintVersion(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DiffBlueprintVersions Compare two versions
+	//
+	// What changed on the way from another version to this one.
+	//
+	// Corresponds with GET /v1/blueprints/{name}/versions/{version}/diff (the `DiffBlueprintVersions` operationId).
+	DiffBlueprintVersions(ctx context.Context, name BlueprintName, version BlueprintVersionName, params *DiffBlueprintVersionsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetBlueprintSchema Describe a version's parameters
+	//
+	// A JSON Schema of the `parameters` of an assignment, from which a portal can draw a form.
+	//
+	// Corresponds with GET /v1/blueprints/{name}/versions/{version}/schema (the `GetBlueprintSchema` operationId).
+	GetBlueprintSchema(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetDiscovery Discover tenants
 	//
@@ -3332,6 +3640,201 @@ func (c *Client) ListAssignments(ctx context.Context, params *ListAssignmentsPar
 // Corresponds with GET /v1/assignments/{id} (the `GetAssignment` operationId).
 func (c *Client) GetAssignment(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetAssignmentRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListBlueprints List blueprints
+//
+// Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+//
+// Corresponds with GET /v1/blueprints (the `ListBlueprints` operationId).
+func (c *Client) ListBlueprints(ctx context.Context, params *ListBlueprintsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListBlueprintsRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DeleteBlueprint Delete a blueprint
+//
+// Deletes the draft and every version. Refused while it is assigned, or a request to assign it is unfinished.
+//
+// Corresponds with DELETE /v1/blueprints/{name} (the `DeleteBlueprint` operationId).
+func (c *Client) DeleteBlueprint(ctx context.Context, name BlueprintName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDeleteBlueprintRequest(c.Server, name)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetBlueprint Read a draft
+//
+// The draft as it is stored, which is without secrets.
+//
+// Corresponds with GET /v1/blueprints/{name} (the `GetBlueprint` operationId).
+func (c *Client) GetBlueprint(ctx context.Context, name BlueprintName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetBlueprintRequest(c.Server, name)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PutBlueprintWithBody Save a draft
+//
+// A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with PUT /v1/blueprints/{name} (the `PutBlueprint` operationId).
+func (c *Client) PutBlueprintWithBody(ctx context.Context, name BlueprintName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPutBlueprintRequestWithBody(c.Server, name, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PutBlueprint Save a draft
+//
+// A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with PUT /v1/blueprints/{name} (the `PutBlueprint` operationId).
+func (c *Client) PutBlueprint(ctx context.Context, name BlueprintName, body PutBlueprintJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPutBlueprintRequest(c.Server, name, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListBlueprintVersions List versions
+//
+// The published versions, newest first, without their content.
+//
+// Corresponds with GET /v1/blueprints/{name}/versions (the `ListBlueprintVersions` operationId).
+func (c *Client) ListBlueprintVersions(ctx context.Context, name BlueprintName, params *ListBlueprintVersionsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListBlueprintVersionsRequest(c.Server, name, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PublishBlueprintWithBody Publish the draft
+//
+// Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/blueprints/{name}/versions (the `PublishBlueprint` operationId).
+func (c *Client) PublishBlueprintWithBody(ctx context.Context, name BlueprintName, params *PublishBlueprintParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPublishBlueprintRequestWithBody(c.Server, name, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PublishBlueprint Publish the draft
+//
+// Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/blueprints/{name}/versions (the `PublishBlueprint` operationId).
+func (c *Client) PublishBlueprint(ctx context.Context, name BlueprintName, params *PublishBlueprintParams, body PublishBlueprintJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPublishBlueprintRequest(c.Server, name, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetBlueprintVersion Read a version
+//
+// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+//
+// Corresponds with GET /v1/blueprints/{name}/versions/{version} (the `GetBlueprintVersion` operationId).
+func (c *Client) GetBlueprintVersion(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetBlueprintVersionRequest(c.Server, name, version)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DiffBlueprintVersions Compare two versions
+//
+// What changed on the way from another version to this one.
+//
+// Corresponds with GET /v1/blueprints/{name}/versions/{version}/diff (the `DiffBlueprintVersions` operationId).
+func (c *Client) DiffBlueprintVersions(ctx context.Context, name BlueprintName, version BlueprintVersionName, params *DiffBlueprintVersionsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDiffBlueprintVersionsRequest(c.Server, name, version, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetBlueprintSchema Describe a version's parameters
+//
+// A JSON Schema of the `parameters` of an assignment, from which a portal can draw a form.
+//
+// Corresponds with GET /v1/blueprints/{name}/versions/{version}/schema (the `GetBlueprintSchema` operationId).
+func (c *Client) GetBlueprintSchema(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetBlueprintSchemaRequest(c.Server, name, version)
 	if err != nil {
 		return nil, err
 	}
@@ -4318,6 +4821,468 @@ func NewGetAssignmentRequest(server string, id PathID) (*http.Request, error) {
 	}
 
 	operationPath := "/v1/assignments/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListBlueprintsRequest constructs an http.Request for the ListBlueprints method
+func NewListBlueprintsRequest(server string, params *ListBlueprintsParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewDeleteBlueprintRequest constructs an http.Request for the DeleteBlueprint method
+func NewDeleteBlueprintRequest(server string, name BlueprintName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetBlueprintRequest constructs an http.Request for the GetBlueprint method
+func NewGetBlueprintRequest(server string, name BlueprintName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewPutBlueprintRequest calls the generic PutBlueprint builder with application/json body
+func NewPutBlueprintRequest(server string, name BlueprintName, body PutBlueprintJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPutBlueprintRequestWithBody(server, name, "application/json", bodyReader)
+}
+
+// NewPutBlueprintRequestWithBody constructs an http.Request for the PutBlueprint method, with any body, and a specified content type
+func NewPutBlueprintRequestWithBody(server string, name BlueprintName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPut, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewListBlueprintVersionsRequest constructs an http.Request for the ListBlueprintVersions method
+func NewListBlueprintVersionsRequest(server string, name BlueprintName, params *ListBlueprintVersionsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints/" + pathParam0 + "/versions"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewPublishBlueprintRequest calls the generic PublishBlueprint builder with application/json body
+func NewPublishBlueprintRequest(server string, name BlueprintName, params *PublishBlueprintParams, body PublishBlueprintJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPublishBlueprintRequestWithBody(server, name, params, "application/json", bodyReader)
+}
+
+// NewPublishBlueprintRequestWithBody constructs an http.Request for the PublishBlueprint method, with any body, and a specified content type
+func NewPublishBlueprintRequestWithBody(server string, name BlueprintName, params *PublishBlueprintParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints/" + pathParam0 + "/versions"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewGetBlueprintVersionRequest constructs an http.Request for the GetBlueprintVersion method
+func NewGetBlueprintVersionRequest(server string, name BlueprintName, version BlueprintVersionName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "version", version, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints/" + pathParam0 + "/versions/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewDiffBlueprintVersionsRequest constructs an http.Request for the DiffBlueprintVersions method
+func NewDiffBlueprintVersionsRequest(server string, name BlueprintName, version BlueprintVersionName, params *DiffBlueprintVersionsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "version", version, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints/" + pathParam0 + "/versions/" + pathParam1 + "/diff"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "from", params.From, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetBlueprintSchemaRequest constructs an http.Request for the GetBlueprintSchema method
+func NewGetBlueprintSchemaRequest(server string, name BlueprintName, version BlueprintVersionName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "version", version, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/blueprints/" + pathParam0 + "/versions/" + pathParam1 + "/schema"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -5753,6 +6718,105 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/assignments/{id} (the `GetAssignment` operationId).
 	GetAssignmentWithResponse(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*GetAssignmentResult, error)
 
+	// ListBlueprintsWithResponse List blueprints
+	//
+	// Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/blueprints (the `ListBlueprints` operationId).
+	ListBlueprintsWithResponse(ctx context.Context, params *ListBlueprintsParams, reqEditors ...RequestEditorFn) (*ListBlueprintsResult, error)
+
+	// DeleteBlueprintWithResponse Delete a blueprint
+	//
+	// Deletes the draft and every version. Refused while it is assigned, or a request to assign it is unfinished.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /v1/blueprints/{name} (the `DeleteBlueprint` operationId).
+	DeleteBlueprintWithResponse(ctx context.Context, name BlueprintName, reqEditors ...RequestEditorFn) (*DeleteBlueprintResult, error)
+
+	// GetBlueprintWithResponse Read a draft
+	//
+	// The draft as it is stored, which is without secrets.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/blueprints/{name} (the `GetBlueprint` operationId).
+	GetBlueprintWithResponse(ctx context.Context, name BlueprintName, reqEditors ...RequestEditorFn) (*GetBlueprintResult, error)
+
+	// PutBlueprintWithBodyWithResponse Save a draft
+	//
+	// A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PUT /v1/blueprints/{name} (the `PutBlueprint` operationId).
+	PutBlueprintWithBodyWithResponse(ctx context.Context, name BlueprintName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PutBlueprintResult, error)
+
+	// PutBlueprintWithResponse Save a draft
+	//
+	// A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PUT /v1/blueprints/{name} (the `PutBlueprint` operationId).
+	PutBlueprintWithResponse(ctx context.Context, name BlueprintName, body PutBlueprintJSONRequestBody, reqEditors ...RequestEditorFn) (*PutBlueprintResult, error)
+
+	// ListBlueprintVersionsWithResponse List versions
+	//
+	// The published versions, newest first, without their content.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/blueprints/{name}/versions (the `ListBlueprintVersions` operationId).
+	ListBlueprintVersionsWithResponse(ctx context.Context, name BlueprintName, params *ListBlueprintVersionsParams, reqEditors ...RequestEditorFn) (*ListBlueprintVersionsResult, error)
+
+	// PublishBlueprintWithBodyWithResponse Publish the draft
+	//
+	// Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/blueprints/{name}/versions (the `PublishBlueprint` operationId).
+	PublishBlueprintWithBodyWithResponse(ctx context.Context, name BlueprintName, params *PublishBlueprintParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PublishBlueprintResult, error)
+
+	// PublishBlueprintWithResponse Publish the draft
+	//
+	// Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/blueprints/{name}/versions (the `PublishBlueprint` operationId).
+	PublishBlueprintWithResponse(ctx context.Context, name BlueprintName, params *PublishBlueprintParams, body PublishBlueprintJSONRequestBody, reqEditors ...RequestEditorFn) (*PublishBlueprintResult, error)
+
+	// GetBlueprintVersionWithResponse Read a version
+	//
+	// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/blueprints/{name}/versions/{version} (the `GetBlueprintVersion` operationId).
+	GetBlueprintVersionWithResponse(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*GetBlueprintVersionResult, error)
+
+	// DiffBlueprintVersionsWithResponse Compare two versions
+	//
+	// What changed on the way from another version to this one.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/blueprints/{name}/versions/{version}/diff (the `DiffBlueprintVersions` operationId).
+	DiffBlueprintVersionsWithResponse(ctx context.Context, name BlueprintName, version BlueprintVersionName, params *DiffBlueprintVersionsParams, reqEditors ...RequestEditorFn) (*DiffBlueprintVersionsResult, error)
+
+	// GetBlueprintSchemaWithResponse Describe a version's parameters
+	//
+	// A JSON Schema of the `parameters` of an assignment, from which a portal can draw a form.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/blueprints/{name}/versions/{version}/schema (the `GetBlueprintSchema` operationId).
+	GetBlueprintSchemaWithResponse(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*GetBlueprintSchemaResult, error)
+
 	// GetDiscoveryWithResponse Discover tenants
 	//
 	// What the configured credentials can see. Needs the right to read or manage all tenants.
@@ -6219,6 +7283,445 @@ func (r GetAssignmentResult) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetAssignmentResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListBlueprintsResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *BlueprintList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListBlueprintsResult) GetJSON200() *BlueprintList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListBlueprintsResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListBlueprintsResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListBlueprintsResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListBlueprintsResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListBlueprintsResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DeleteBlueprintResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DeleteBlueprintResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DeleteBlueprintResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DeleteBlueprintResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DeleteBlueprintResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DeleteBlueprintResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetBlueprintResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Blueprint
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetBlueprintResult) GetJSON200() *Blueprint {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetBlueprintResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetBlueprintResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetBlueprintResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetBlueprintResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetBlueprintResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PutBlueprintResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Blueprint
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *Blueprint
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PutBlueprintResult) GetJSON200() *Blueprint {
+	return r.JSON200
+}
+
+// GetJSON201 returns the response for an HTTP 201 `application/json` response
+func (r PutBlueprintResult) GetJSON201() *Blueprint {
+	return r.JSON201
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PutBlueprintResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PutBlueprintResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PutBlueprintResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PutBlueprintResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PutBlueprintResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListBlueprintVersionsResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *BlueprintVersionList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListBlueprintVersionsResult) GetJSON200() *BlueprintVersionList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListBlueprintVersionsResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListBlueprintVersionsResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListBlueprintVersionsResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListBlueprintVersionsResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListBlueprintVersionsResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PublishBlueprintResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *BlueprintVersion
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *BlueprintVersion
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PublishBlueprintResult) GetJSON200() *BlueprintVersion {
+	return r.JSON200
+}
+
+// GetJSON201 returns the response for an HTTP 201 `application/json` response
+func (r PublishBlueprintResult) GetJSON201() *BlueprintVersion {
+	return r.JSON201
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PublishBlueprintResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PublishBlueprintResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PublishBlueprintResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PublishBlueprintResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PublishBlueprintResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetBlueprintVersionResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *BlueprintVersion
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetBlueprintVersionResult) GetJSON200() *BlueprintVersion {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetBlueprintVersionResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetBlueprintVersionResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetBlueprintVersionResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetBlueprintVersionResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetBlueprintVersionResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DiffBlueprintVersionsResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *BlueprintDiff
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r DiffBlueprintVersionsResult) GetJSON200() *BlueprintDiff {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DiffBlueprintVersionsResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DiffBlueprintVersionsResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DiffBlueprintVersionsResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DiffBlueprintVersionsResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DiffBlueprintVersionsResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetBlueprintSchemaResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JSONObject
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetBlueprintSchemaResult) GetJSON200() *JSONObject {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetBlueprintSchemaResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetBlueprintSchemaResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetBlueprintSchemaResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetBlueprintSchemaResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetBlueprintSchemaResult) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -7481,6 +8984,171 @@ func (c *ClientWithResponses) GetAssignmentWithResponse(ctx context.Context, id 
 	return ParseGetAssignmentResult(rsp)
 }
 
+// ListBlueprintsWithResponse List blueprints
+//
+// Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/blueprints (the `ListBlueprints` operationId).
+func (c *ClientWithResponses) ListBlueprintsWithResponse(ctx context.Context, params *ListBlueprintsParams, reqEditors ...RequestEditorFn) (*ListBlueprintsResult, error) {
+	rsp, err := c.ListBlueprints(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListBlueprintsResult(rsp)
+}
+
+// DeleteBlueprintWithResponse Delete a blueprint
+//
+// Deletes the draft and every version. Refused while it is assigned, or a request to assign it is unfinished.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /v1/blueprints/{name} (the `DeleteBlueprint` operationId).
+func (c *ClientWithResponses) DeleteBlueprintWithResponse(ctx context.Context, name BlueprintName, reqEditors ...RequestEditorFn) (*DeleteBlueprintResult, error) {
+	rsp, err := c.DeleteBlueprint(ctx, name, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDeleteBlueprintResult(rsp)
+}
+
+// GetBlueprintWithResponse Read a draft
+//
+// The draft as it is stored, which is without secrets.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/blueprints/{name} (the `GetBlueprint` operationId).
+func (c *ClientWithResponses) GetBlueprintWithResponse(ctx context.Context, name BlueprintName, reqEditors ...RequestEditorFn) (*GetBlueprintResult, error) {
+	rsp, err := c.GetBlueprint(ctx, name, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetBlueprintResult(rsp)
+}
+
+// PutBlueprintWithBodyWithResponse Save a draft
+//
+// A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PUT /v1/blueprints/{name} (the `PutBlueprint` operationId).
+func (c *ClientWithResponses) PutBlueprintWithBodyWithResponse(ctx context.Context, name BlueprintName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PutBlueprintResult, error) {
+	rsp, err := c.PutBlueprintWithBody(ctx, name, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePutBlueprintResult(rsp)
+}
+
+// PutBlueprintWithResponse Save a draft
+//
+// A draft may be unfinished. Secrets are taken out before it is stored, and `notes` says where. Needs `publishBlueprints` over all tenants.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PUT /v1/blueprints/{name} (the `PutBlueprint` operationId).
+func (c *ClientWithResponses) PutBlueprintWithResponse(ctx context.Context, name BlueprintName, body PutBlueprintJSONRequestBody, reqEditors ...RequestEditorFn) (*PutBlueprintResult, error) {
+	rsp, err := c.PutBlueprint(ctx, name, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePutBlueprintResult(rsp)
+}
+
+// ListBlueprintVersionsWithResponse List versions
+//
+// The published versions, newest first, without their content.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/blueprints/{name}/versions (the `ListBlueprintVersions` operationId).
+func (c *ClientWithResponses) ListBlueprintVersionsWithResponse(ctx context.Context, name BlueprintName, params *ListBlueprintVersionsParams, reqEditors ...RequestEditorFn) (*ListBlueprintVersionsResult, error) {
+	rsp, err := c.ListBlueprintVersions(ctx, name, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListBlueprintVersionsResult(rsp)
+}
+
+// PublishBlueprintWithBodyWithResponse Publish the draft
+//
+// Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/blueprints/{name}/versions (the `PublishBlueprint` operationId).
+func (c *ClientWithResponses) PublishBlueprintWithBodyWithResponse(ctx context.Context, name BlueprintName, params *PublishBlueprintParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PublishBlueprintResult, error) {
+	rsp, err := c.PublishBlueprintWithBody(ctx, name, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePublishBlueprintResult(rsp)
+}
+
+// PublishBlueprintWithResponse Publish the draft
+//
+// Checks all that does not depend on a target; faults point into the draft. A version never changes, so the same content again answers 200 and other content 409.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/blueprints/{name}/versions (the `PublishBlueprint` operationId).
+func (c *ClientWithResponses) PublishBlueprintWithResponse(ctx context.Context, name BlueprintName, params *PublishBlueprintParams, body PublishBlueprintJSONRequestBody, reqEditors ...RequestEditorFn) (*PublishBlueprintResult, error) {
+	rsp, err := c.PublishBlueprint(ctx, name, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePublishBlueprintResult(rsp)
+}
+
+// GetBlueprintVersionWithResponse Read a version
+//
+// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/blueprints/{name}/versions/{version} (the `GetBlueprintVersion` operationId).
+func (c *ClientWithResponses) GetBlueprintVersionWithResponse(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*GetBlueprintVersionResult, error) {
+	rsp, err := c.GetBlueprintVersion(ctx, name, version, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetBlueprintVersionResult(rsp)
+}
+
+// DiffBlueprintVersionsWithResponse Compare two versions
+//
+// What changed on the way from another version to this one.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/blueprints/{name}/versions/{version}/diff (the `DiffBlueprintVersions` operationId).
+func (c *ClientWithResponses) DiffBlueprintVersionsWithResponse(ctx context.Context, name BlueprintName, version BlueprintVersionName, params *DiffBlueprintVersionsParams, reqEditors ...RequestEditorFn) (*DiffBlueprintVersionsResult, error) {
+	rsp, err := c.DiffBlueprintVersions(ctx, name, version, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDiffBlueprintVersionsResult(rsp)
+}
+
+// GetBlueprintSchemaWithResponse Describe a version's parameters
+//
+// A JSON Schema of the `parameters` of an assignment, from which a portal can draw a form.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/blueprints/{name}/versions/{version}/schema (the `GetBlueprintSchema` operationId).
+func (c *ClientWithResponses) GetBlueprintSchemaWithResponse(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*GetBlueprintSchemaResult, error) {
+	rsp, err := c.GetBlueprintSchema(ctx, name, version, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetBlueprintSchemaResult(rsp)
+}
+
 // GetDiscoveryWithResponse Discover tenants
 //
 // What the configured credentials can see. Needs the right to read or manage all tenants.
@@ -8067,6 +9735,313 @@ func ParseGetAssignmentResult(rsp *http.Response) (*GetAssignmentResult, error) 
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Assignment
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListBlueprintsResult parses an HTTP response from a ListBlueprintsWithResponse call
+func ParseListBlueprintsResult(rsp *http.Response) (*ListBlueprintsResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListBlueprintsResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest BlueprintList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDeleteBlueprintResult parses an HTTP response from a DeleteBlueprintWithResponse call
+func ParseDeleteBlueprintResult(rsp *http.Response) (*DeleteBlueprintResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DeleteBlueprintResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetBlueprintResult parses an HTTP response from a GetBlueprintWithResponse call
+func ParseGetBlueprintResult(rsp *http.Response) (*GetBlueprintResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetBlueprintResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Blueprint
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePutBlueprintResult parses an HTTP response from a PutBlueprintWithResponse call
+func ParsePutBlueprintResult(rsp *http.Response) (*PutBlueprintResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PutBlueprintResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Blueprint
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest Blueprint
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListBlueprintVersionsResult parses an HTTP response from a ListBlueprintVersionsWithResponse call
+func ParseListBlueprintVersionsResult(rsp *http.Response) (*ListBlueprintVersionsResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListBlueprintVersionsResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest BlueprintVersionList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePublishBlueprintResult parses an HTTP response from a PublishBlueprintWithResponse call
+func ParsePublishBlueprintResult(rsp *http.Response) (*PublishBlueprintResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PublishBlueprintResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest BlueprintVersion
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest BlueprintVersion
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetBlueprintVersionResult parses an HTTP response from a GetBlueprintVersionWithResponse call
+func ParseGetBlueprintVersionResult(rsp *http.Response) (*GetBlueprintVersionResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetBlueprintVersionResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest BlueprintVersion
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDiffBlueprintVersionsResult parses an HTTP response from a DiffBlueprintVersionsWithResponse call
+func ParseDiffBlueprintVersionsResult(rsp *http.Response) (*DiffBlueprintVersionsResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DiffBlueprintVersionsResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest BlueprintDiff
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetBlueprintSchemaResult parses an HTTP response from a GetBlueprintSchemaWithResponse call
+func ParseGetBlueprintSchemaResult(rsp *http.Response) (*GetBlueprintSchemaResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetBlueprintSchemaResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JSONObject
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

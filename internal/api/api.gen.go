@@ -859,6 +859,52 @@ type Batch struct {
 	Requests []RequestInput `json:"requests"`
 }
 
+// Blueprint A blueprint with its draft. Lists leave out `properties`, `artifacts` and `notes`.
+//
+// Examples: {"createdAt":"2027-01-04T09:00:00Z","latestVersion":"1.0","name":"baseline","updatedAt":"2027-01-04T09:00:00Z","updatedBy":{"name":"admin"}}
+type Blueprint struct {
+	// Artifacts The artifacts by name.
+	//
+	// Examples: {"category":"Tags"}
+	Artifacts JSONObject `json:"artifacts,omitempty,omitzero"`
+
+	// CreatedAt An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	CreatedAt Time `json:"createdAt"`
+
+	// DisplayName The draft's display name.
+	DisplayName string `json:"displayName,omitempty,omitzero"`
+
+	// LatestVersion The version published last.
+	//
+	// Examples: 1.0
+	LatestVersion BlueprintVersionName `json:"latestVersion,omitempty,omitzero"`
+
+	// Name Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: baseline
+	Name BlueprintName `json:"name"`
+
+	// Notes What was changed to keep secrets out, and what looks like a secret but is not declared as one.
+	Notes []Fault `json:"notes,omitempty,omitzero"`
+
+	// Properties The content of blueprint.json.
+	//
+	// Examples: {"category":"Tags"}
+	Properties JSONObject `json:"properties,omitempty,omitzero"`
+
+	// UpdatedAt When the draft was last saved.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	UpdatedAt Time `json:"updatedAt"`
+
+	// UpdatedBy Who did something. Tenantry's own work has `system` and no ids.
+	//
+	// Examples: {"name":"admin","objectId":"aaaaaaaa-3333-4000-8000-000000000001","tenantId":"aaaaaaaa-0000-4000-8000-000000000000"}
+	UpdatedBy Actor `json:"updatedBy"`
+}
+
 // BlueprintAssignment A published version of a blueprint on a subscription.
 //
 // Examples: {"blueprint":"baseline","name":"baseline","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001","version":"1.0"}
@@ -899,6 +945,73 @@ type BlueprintAssignment struct {
 	Version string `json:"version"`
 }
 
+// BlueprintChange One change to a definition.
+//
+// Examples: {"after":"Landing zone","before":"Baseline","op":"replace","pointer":"/properties/displayName"}
+type BlueprintChange struct {
+	// After Any JSON value, carried to ARM digit for digit.
+	//
+	// Examples: project
+	After JSON `json:"after,omitempty,omitzero"`
+
+	// Before Any JSON value, carried to ARM digit for digit.
+	//
+	// Examples: project
+	Before JSON `json:"before,omitempty,omitzero"`
+
+	// Op `add`, `remove` or `replace`.
+	Op string `json:"op"`
+
+	// Pointer A JSON pointer into the definition.
+	Pointer string `json:"pointer"`
+}
+
+// BlueprintDiff The difference between two versions.
+//
+// Examples: {"changes":[],"from":"1.0","to":"1.1"}
+type BlueprintDiff struct {
+	// Changes The changes, none if the two are equal.
+	Changes []BlueprintChange `json:"changes"`
+
+	// From Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: 1.0
+	From BlueprintVersionName `json:"from"`
+
+	// To Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: 1.0
+	To BlueprintVersionName `json:"to"`
+}
+
+// BlueprintInput A definition in Azure's format.
+//
+// Examples: {"artifacts":{},"properties":{"displayName":"Baseline","resourceGroups":{"network":{"name":"rg-network"}}}}
+type BlueprintInput struct {
+	// Artifacts Up to 500 artifacts by name, each with `kind` and `properties`.
+	//
+	// Examples: {"category":"Tags"}
+	Artifacts JSONObject `json:"artifacts,omitempty,omitzero"`
+
+	// Properties `displayName`, `description`, `targetScope`, `parameters` and `resourceGroups`, as in blueprint.json.
+	//
+	// Examples: {"category":"Tags"}
+	Properties JSONObject `json:"properties"`
+}
+
+// BlueprintList A page of blueprints.
+//
+// Examples: {"value":[]}
+type BlueprintList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink NextLink `json:"nextLink,omitempty,omitzero"`
+
+	// Value The blueprints.
+	Value []Blueprint `json:"value"`
+}
+
 // BlueprintLocks Protection for what the blueprint's templates deploy.
 //
 // Examples: {"mode":"AllResourcesDoNotDelete"}
@@ -916,6 +1029,11 @@ type BlueprintLocks struct {
 // BlueprintLocksMode What is denied.
 type BlueprintLocksMode string
 
+// BlueprintName Letters, digits, dots, hyphens and underscores.
+//
+// Examples: baseline
+type BlueprintName = string
+
 // BlueprintResourceGroup The resource group for one placeholder.
 //
 // Examples: {"location":"westeurope","name":"rg-network"}
@@ -926,6 +1044,75 @@ type BlueprintResourceGroup struct {
 	// Name Its name.
 	Name string `json:"name,omitempty,omitzero"`
 }
+
+// BlueprintVersion An immutable copy of a draft. Lists leave out `properties` and `artifacts`.
+//
+// Examples: {"blueprint":"baseline","publishedAt":"2027-01-04T09:00:00Z","publishedBy":{"name":"admin"},"version":"1.0"}
+type BlueprintVersion struct {
+	// Artifacts The artifacts by name.
+	//
+	// Examples: {"category":"Tags"}
+	Artifacts JSONObject `json:"artifacts,omitempty,omitzero"`
+
+	// Blueprint Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: baseline
+	Blueprint BlueprintName `json:"blueprint"`
+
+	// ChangeNotes What is new in it.
+	ChangeNotes string `json:"changeNotes,omitempty,omitzero"`
+
+	// Properties The content of blueprint.json.
+	//
+	// Examples: {"category":"Tags"}
+	Properties JSONObject `json:"properties,omitempty,omitzero"`
+
+	// PublishedAt An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	PublishedAt Time `json:"publishedAt"`
+
+	// PublishedBy Who did something. Tenantry's own work has `system` and no ids.
+	//
+	// Examples: {"name":"admin","objectId":"aaaaaaaa-3333-4000-8000-000000000001","tenantId":"aaaaaaaa-0000-4000-8000-000000000000"}
+	PublishedBy Actor `json:"publishedBy"`
+
+	// Version Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: 1.0
+	Version BlueprintVersionName `json:"version"`
+}
+
+// BlueprintVersionInput The version that the draft is to become.
+//
+// Examples: {"changeNotes":"First version.","version":"1.0"}
+type BlueprintVersionInput struct {
+	// ChangeNotes What is new in it.
+	ChangeNotes string `json:"changeNotes,omitempty,omitzero"`
+
+	// Version Letters, digits, dots, hyphens and underscores.
+	//
+	// Examples: 1.0
+	Version BlueprintVersionName `json:"version"`
+}
+
+// BlueprintVersionList A page of versions.
+//
+// Examples: {"value":[]}
+type BlueprintVersionList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink NextLink `json:"nextLink,omitempty,omitzero"`
+
+	// Value The versions.
+	Value []BlueprintVersion `json:"value"`
+}
+
+// BlueprintVersionName Letters, digits, dots, hyphens and underscores.
+//
+// Examples: 1.0
+type BlueprintVersionName = string
 
 // Capability A kind of work that needs rights in Azure.
 //
@@ -2774,6 +2961,36 @@ type ListAssignmentsParams struct {
 	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
 }
 
+// ListBlueprintsParams defines parameters for ListBlueprints.
+type ListBlueprintsParams struct {
+	// Limit The most entries on a page. The default is 100.
+	Limit Limit `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+}
+
+// ListBlueprintVersionsParams defines parameters for ListBlueprintVersions.
+type ListBlueprintVersionsParams struct {
+	// Limit The most entries on a page. The default is 100.
+	Limit Limit `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+}
+
+// PublishBlueprintParams defines parameters for PublishBlueprint.
+type PublishBlueprintParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+}
+
+// DiffBlueprintVersionsParams defines parameters for DiffBlueprintVersions.
+type DiffBlueprintVersionsParams struct {
+	// From The version to compare with.
+	From BlueprintVersionName `form:"from" json:"from"`
+}
+
 // ListEventsParams defines parameters for ListEvents.
 type ListEventsParams struct {
 	// TenantID Only this tenant.
@@ -2906,6 +3123,12 @@ type OffboardTenantParams struct {
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
 }
 
+// PutBlueprintJSONRequestBody defines body for PutBlueprint for application/json ContentType.
+type PutBlueprintJSONRequestBody = BlueprintInput
+
+// PublishBlueprintJSONRequestBody defines body for PublishBlueprint for application/json ContentType.
+type PublishBlueprintJSONRequestBody = BlueprintVersionInput
+
 // SubmitRequestJSONRequestBody defines body for SubmitRequest for application/json ContentType.
 type SubmitRequestJSONRequestBody = RequestInput
 
@@ -2941,6 +3164,33 @@ type ServerInterface interface {
 	// GetAssignment Read an assignment
 	// (GET /v1/assignments/{id})
 	GetAssignment(w http.ResponseWriter, r *http.Request, id PathID)
+	// ListBlueprints List blueprints
+	// (GET /v1/blueprints)
+	ListBlueprints(w http.ResponseWriter, r *http.Request, params ListBlueprintsParams)
+	// DeleteBlueprint Delete a blueprint
+	// (DELETE /v1/blueprints/{name})
+	DeleteBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName)
+	// GetBlueprint Read a draft
+	// (GET /v1/blueprints/{name})
+	GetBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName)
+	// PutBlueprint Save a draft
+	// (PUT /v1/blueprints/{name})
+	PutBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName)
+	// ListBlueprintVersions List versions
+	// (GET /v1/blueprints/{name}/versions)
+	ListBlueprintVersions(w http.ResponseWriter, r *http.Request, name BlueprintName, params ListBlueprintVersionsParams)
+	// PublishBlueprint Publish the draft
+	// (POST /v1/blueprints/{name}/versions)
+	PublishBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName, params PublishBlueprintParams)
+	// GetBlueprintVersion Read a version
+	// (GET /v1/blueprints/{name}/versions/{version})
+	GetBlueprintVersion(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName)
+	// DiffBlueprintVersions Compare two versions
+	// (GET /v1/blueprints/{name}/versions/{version}/diff)
+	DiffBlueprintVersions(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName, params DiffBlueprintVersionsParams)
+	// GetBlueprintSchema Describe a version's parameters
+	// (GET /v1/blueprints/{name}/versions/{version}/schema)
+	GetBlueprintSchema(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName)
 	// GetDiscovery Discover tenants
 	// (GET /v1/discovery)
 	GetDiscovery(w http.ResponseWriter, r *http.Request)
@@ -3039,6 +3289,60 @@ func (_ Unimplemented) ListAssignments(w http.ResponseWriter, r *http.Request, p
 // GetAssignment Read an assignment
 // (GET /v1/assignments/{id})
 func (_ Unimplemented) GetAssignment(w http.ResponseWriter, r *http.Request, id PathID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListBlueprints List blueprints
+// (GET /v1/blueprints)
+func (_ Unimplemented) ListBlueprints(w http.ResponseWriter, r *http.Request, params ListBlueprintsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DeleteBlueprint Delete a blueprint
+// (DELETE /v1/blueprints/{name})
+func (_ Unimplemented) DeleteBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetBlueprint Read a draft
+// (GET /v1/blueprints/{name})
+func (_ Unimplemented) GetBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PutBlueprint Save a draft
+// (PUT /v1/blueprints/{name})
+func (_ Unimplemented) PutBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListBlueprintVersions List versions
+// (GET /v1/blueprints/{name}/versions)
+func (_ Unimplemented) ListBlueprintVersions(w http.ResponseWriter, r *http.Request, name BlueprintName, params ListBlueprintVersionsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PublishBlueprint Publish the draft
+// (POST /v1/blueprints/{name}/versions)
+func (_ Unimplemented) PublishBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName, params PublishBlueprintParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetBlueprintVersion Read a version
+// (GET /v1/blueprints/{name}/versions/{version})
+func (_ Unimplemented) GetBlueprintVersion(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DiffBlueprintVersions Compare two versions
+// (GET /v1/blueprints/{name}/versions/{version}/diff)
+func (_ Unimplemented) DiffBlueprintVersions(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName, params DiffBlueprintVersionsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetBlueprintSchema Describe a version's parameters
+// (GET /v1/blueprints/{name}/versions/{version}/schema)
+func (_ Unimplemented) GetBlueprintSchema(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -3587,6 +3891,356 @@ func (siw *ServerInterfaceWrapper) GetAssignment(w http.ResponseWriter, r *http.
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetAssignment(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListBlueprints operation middleware
+func (siw *ServerInterfaceWrapper) ListBlueprints(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListBlueprintsParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListBlueprints(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DeleteBlueprint operation middleware
+func (siw *ServerInterfaceWrapper) DeleteBlueprint(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name BlueprintName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DeleteBlueprint(w, r, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetBlueprint operation middleware
+func (siw *ServerInterfaceWrapper) GetBlueprint(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name BlueprintName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetBlueprint(w, r, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PutBlueprint operation middleware
+func (siw *ServerInterfaceWrapper) PutBlueprint(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name BlueprintName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PutBlueprint(w, r, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListBlueprintVersions operation middleware
+func (siw *ServerInterfaceWrapper) ListBlueprintVersions(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name BlueprintName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListBlueprintVersionsParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListBlueprintVersions(w, r, name, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PublishBlueprint operation middleware
+func (siw *ServerInterfaceWrapper) PublishBlueprint(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name BlueprintName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PublishBlueprintParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PublishBlueprint(w, r, name, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetBlueprintVersion operation middleware
+func (siw *ServerInterfaceWrapper) GetBlueprintVersion(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name BlueprintName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "version" -------------
+	var version BlueprintVersionName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "version", chi.URLParam(r, "version"), &version, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "version", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetBlueprintVersion(w, r, name, version)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DiffBlueprintVersions operation middleware
+func (siw *ServerInterfaceWrapper) DiffBlueprintVersions(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name BlueprintName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "version" -------------
+	var version BlueprintVersionName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "version", chi.URLParam(r, "version"), &version, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "version", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DiffBlueprintVersionsParams
+
+	// ------------- Required query parameter "from" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "from", r.URL.Query(), &params.From, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "from"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "from", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DiffBlueprintVersions(w, r, name, version, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetBlueprintSchema operation middleware
+func (siw *ServerInterfaceWrapper) GetBlueprintSchema(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name BlueprintName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "version" -------------
+	var version BlueprintVersionName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "version", chi.URLParam(r, "version"), &version, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "version", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetBlueprintSchema(w, r, name, version)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -4837,6 +5491,33 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/v1/access/history", wrapper.ListAccessHistory)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/blueprints", wrapper.ListBlueprints)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/v1/blueprints/{name}", wrapper.DeleteBlueprint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/blueprints/{name}", wrapper.GetBlueprint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Put(options.BaseURL+"/v1/blueprints/{name}", wrapper.PutBlueprint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/blueprints/{name}/versions", wrapper.ListBlueprintVersions)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/blueprints/{name}/versions", wrapper.PublishBlueprint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/blueprints/{name}/versions/{version}", wrapper.GetBlueprintVersion)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/blueprints/{name}/versions/{version}/schema", wrapper.GetBlueprintSchema)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/blueprints/{name}/versions/{version}/diff", wrapper.DiffBlueprintVersions)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/requests/{id}/template", wrapper.GetRequestTemplate)
 	})
 	r.Group(func(r chi.Router) {
@@ -5051,6 +5732,387 @@ type GetAssignmentdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response GetAssignmentdefaultApplicationProblemPlusJSONResponse) VisitGetAssignmentResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListBlueprintsRequestObject struct {
+	Params ListBlueprintsParams
+}
+
+type ListBlueprintsResponseObject interface {
+	VisitListBlueprintsResponse(w http.ResponseWriter) error
+}
+
+type ListBlueprints200JSONResponse BlueprintList
+
+func (response ListBlueprints200JSONResponse) VisitListBlueprintsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListBlueprintsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListBlueprintsdefaultApplicationProblemPlusJSONResponse) VisitListBlueprintsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DeleteBlueprintRequestObject struct {
+	Name BlueprintName `json:"name"`
+}
+
+type DeleteBlueprintResponseObject interface {
+	VisitDeleteBlueprintResponse(w http.ResponseWriter) error
+}
+
+type DeleteBlueprint204Response struct {
+}
+
+func (response DeleteBlueprint204Response) VisitDeleteBlueprintResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type DeleteBlueprintdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DeleteBlueprintdefaultApplicationProblemPlusJSONResponse) VisitDeleteBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetBlueprintRequestObject struct {
+	Name BlueprintName `json:"name"`
+}
+
+type GetBlueprintResponseObject interface {
+	VisitGetBlueprintResponse(w http.ResponseWriter) error
+}
+
+type GetBlueprint200JSONResponse Blueprint
+
+func (response GetBlueprint200JSONResponse) VisitGetBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetBlueprintdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetBlueprintdefaultApplicationProblemPlusJSONResponse) VisitGetBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PutBlueprintRequestObject struct {
+	Name BlueprintName `json:"name"`
+	Body *PutBlueprintJSONRequestBody
+}
+
+type PutBlueprintResponseObject interface {
+	VisitPutBlueprintResponse(w http.ResponseWriter) error
+}
+
+type PutBlueprint200JSONResponse Blueprint
+
+func (response PutBlueprint200JSONResponse) VisitPutBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PutBlueprint201JSONResponse Blueprint
+
+func (response PutBlueprint201JSONResponse) VisitPutBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(201)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PutBlueprintdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PutBlueprintdefaultApplicationProblemPlusJSONResponse) VisitPutBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListBlueprintVersionsRequestObject struct {
+	Name   BlueprintName `json:"name"`
+	Params ListBlueprintVersionsParams
+}
+
+type ListBlueprintVersionsResponseObject interface {
+	VisitListBlueprintVersionsResponse(w http.ResponseWriter) error
+}
+
+type ListBlueprintVersions200JSONResponse BlueprintVersionList
+
+func (response ListBlueprintVersions200JSONResponse) VisitListBlueprintVersionsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListBlueprintVersionsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListBlueprintVersionsdefaultApplicationProblemPlusJSONResponse) VisitListBlueprintVersionsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PublishBlueprintRequestObject struct {
+	Name   BlueprintName `json:"name"`
+	Params PublishBlueprintParams
+	Body   *PublishBlueprintJSONRequestBody
+}
+
+type PublishBlueprintResponseObject interface {
+	VisitPublishBlueprintResponse(w http.ResponseWriter) error
+}
+
+type PublishBlueprint200JSONResponse BlueprintVersion
+
+func (response PublishBlueprint200JSONResponse) VisitPublishBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PublishBlueprint201JSONResponse BlueprintVersion
+
+func (response PublishBlueprint201JSONResponse) VisitPublishBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(201)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PublishBlueprintdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PublishBlueprintdefaultApplicationProblemPlusJSONResponse) VisitPublishBlueprintResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetBlueprintVersionRequestObject struct {
+	Name    BlueprintName        `json:"name"`
+	Version BlueprintVersionName `json:"version"`
+}
+
+type GetBlueprintVersionResponseObject interface {
+	VisitGetBlueprintVersionResponse(w http.ResponseWriter) error
+}
+
+type GetBlueprintVersion200JSONResponse BlueprintVersion
+
+func (response GetBlueprintVersion200JSONResponse) VisitGetBlueprintVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetBlueprintVersiondefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetBlueprintVersiondefaultApplicationProblemPlusJSONResponse) VisitGetBlueprintVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DiffBlueprintVersionsRequestObject struct {
+	Name    BlueprintName        `json:"name"`
+	Version BlueprintVersionName `json:"version"`
+	Params  DiffBlueprintVersionsParams
+}
+
+type DiffBlueprintVersionsResponseObject interface {
+	VisitDiffBlueprintVersionsResponse(w http.ResponseWriter) error
+}
+
+type DiffBlueprintVersions200JSONResponse BlueprintDiff
+
+func (response DiffBlueprintVersions200JSONResponse) VisitDiffBlueprintVersionsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DiffBlueprintVersionsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DiffBlueprintVersionsdefaultApplicationProblemPlusJSONResponse) VisitDiffBlueprintVersionsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetBlueprintSchemaRequestObject struct {
+	Name    BlueprintName        `json:"name"`
+	Version BlueprintVersionName `json:"version"`
+}
+
+type GetBlueprintSchemaResponseObject interface {
+	VisitGetBlueprintSchemaResponse(w http.ResponseWriter) error
+}
+
+type GetBlueprintSchema200JSONResponse JSONObject
+
+func (response GetBlueprintSchema200JSONResponse) VisitGetBlueprintSchemaResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetBlueprintSchemadefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetBlueprintSchemadefaultApplicationProblemPlusJSONResponse) VisitGetBlueprintSchemaResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -6113,6 +7175,33 @@ type StrictServerInterface interface {
 	// GetAssignment Read an assignment
 	// (GET /v1/assignments/{id})
 	GetAssignment(ctx context.Context, request GetAssignmentRequestObject) (GetAssignmentResponseObject, error)
+	// ListBlueprints List blueprints
+	// (GET /v1/blueprints)
+	ListBlueprints(ctx context.Context, request ListBlueprintsRequestObject) (ListBlueprintsResponseObject, error)
+	// DeleteBlueprint Delete a blueprint
+	// (DELETE /v1/blueprints/{name})
+	DeleteBlueprint(ctx context.Context, request DeleteBlueprintRequestObject) (DeleteBlueprintResponseObject, error)
+	// GetBlueprint Read a draft
+	// (GET /v1/blueprints/{name})
+	GetBlueprint(ctx context.Context, request GetBlueprintRequestObject) (GetBlueprintResponseObject, error)
+	// PutBlueprint Save a draft
+	// (PUT /v1/blueprints/{name})
+	PutBlueprint(ctx context.Context, request PutBlueprintRequestObject) (PutBlueprintResponseObject, error)
+	// ListBlueprintVersions List versions
+	// (GET /v1/blueprints/{name}/versions)
+	ListBlueprintVersions(ctx context.Context, request ListBlueprintVersionsRequestObject) (ListBlueprintVersionsResponseObject, error)
+	// PublishBlueprint Publish the draft
+	// (POST /v1/blueprints/{name}/versions)
+	PublishBlueprint(ctx context.Context, request PublishBlueprintRequestObject) (PublishBlueprintResponseObject, error)
+	// GetBlueprintVersion Read a version
+	// (GET /v1/blueprints/{name}/versions/{version})
+	GetBlueprintVersion(ctx context.Context, request GetBlueprintVersionRequestObject) (GetBlueprintVersionResponseObject, error)
+	// DiffBlueprintVersions Compare two versions
+	// (GET /v1/blueprints/{name}/versions/{version}/diff)
+	DiffBlueprintVersions(ctx context.Context, request DiffBlueprintVersionsRequestObject) (DiffBlueprintVersionsResponseObject, error)
+	// GetBlueprintSchema Describe a version's parameters
+	// (GET /v1/blueprints/{name}/versions/{version}/schema)
+	GetBlueprintSchema(ctx context.Context, request GetBlueprintSchemaRequestObject) (GetBlueprintSchemaResponseObject, error)
 	// GetDiscovery Discover tenants
 	// (GET /v1/discovery)
 	GetDiscovery(ctx context.Context, request GetDiscoveryRequestObject) (GetDiscoveryResponseObject, error)
@@ -6326,6 +7415,260 @@ func (sh *strictHandler) GetAssignment(w http.ResponseWriter, r *http.Request, i
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetAssignmentResponseObject); ok {
 		if err := validResponse.VisitGetAssignmentResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListBlueprints operation middleware
+func (sh *strictHandler) ListBlueprints(w http.ResponseWriter, r *http.Request, params ListBlueprintsParams) {
+	var request ListBlueprintsRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListBlueprints(ctx, request.(ListBlueprintsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListBlueprints")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListBlueprintsResponseObject); ok {
+		if err := validResponse.VisitListBlueprintsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DeleteBlueprint operation middleware
+func (sh *strictHandler) DeleteBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName) {
+	var request DeleteBlueprintRequestObject
+
+	request.Name = name
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DeleteBlueprint(ctx, request.(DeleteBlueprintRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DeleteBlueprint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DeleteBlueprintResponseObject); ok {
+		if err := validResponse.VisitDeleteBlueprintResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetBlueprint operation middleware
+func (sh *strictHandler) GetBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName) {
+	var request GetBlueprintRequestObject
+
+	request.Name = name
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetBlueprint(ctx, request.(GetBlueprintRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetBlueprint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetBlueprintResponseObject); ok {
+		if err := validResponse.VisitGetBlueprintResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PutBlueprint operation middleware
+func (sh *strictHandler) PutBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName) {
+	var request PutBlueprintRequestObject
+
+	request.Name = name
+
+	var body PutBlueprintJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PutBlueprint(ctx, request.(PutBlueprintRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PutBlueprint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PutBlueprintResponseObject); ok {
+		if err := validResponse.VisitPutBlueprintResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListBlueprintVersions operation middleware
+func (sh *strictHandler) ListBlueprintVersions(w http.ResponseWriter, r *http.Request, name BlueprintName, params ListBlueprintVersionsParams) {
+	var request ListBlueprintVersionsRequestObject
+
+	request.Name = name
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListBlueprintVersions(ctx, request.(ListBlueprintVersionsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListBlueprintVersions")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListBlueprintVersionsResponseObject); ok {
+		if err := validResponse.VisitListBlueprintVersionsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PublishBlueprint operation middleware
+func (sh *strictHandler) PublishBlueprint(w http.ResponseWriter, r *http.Request, name BlueprintName, params PublishBlueprintParams) {
+	var request PublishBlueprintRequestObject
+
+	request.Name = name
+	request.Params = params
+
+	var body PublishBlueprintJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PublishBlueprint(ctx, request.(PublishBlueprintRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PublishBlueprint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PublishBlueprintResponseObject); ok {
+		if err := validResponse.VisitPublishBlueprintResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetBlueprintVersion operation middleware
+func (sh *strictHandler) GetBlueprintVersion(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName) {
+	var request GetBlueprintVersionRequestObject
+
+	request.Name = name
+	request.Version = version
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetBlueprintVersion(ctx, request.(GetBlueprintVersionRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetBlueprintVersion")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetBlueprintVersionResponseObject); ok {
+		if err := validResponse.VisitGetBlueprintVersionResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DiffBlueprintVersions operation middleware
+func (sh *strictHandler) DiffBlueprintVersions(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName, params DiffBlueprintVersionsParams) {
+	var request DiffBlueprintVersionsRequestObject
+
+	request.Name = name
+	request.Version = version
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DiffBlueprintVersions(ctx, request.(DiffBlueprintVersionsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DiffBlueprintVersions")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DiffBlueprintVersionsResponseObject); ok {
+		if err := validResponse.VisitDiffBlueprintVersionsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetBlueprintSchema operation middleware
+func (sh *strictHandler) GetBlueprintSchema(w http.ResponseWriter, r *http.Request, name BlueprintName, version BlueprintVersionName) {
+	var request GetBlueprintSchemaRequestObject
+
+	request.Name = name
+	request.Version = version
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetBlueprintSchema(ctx, request.(GetBlueprintSchemaRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetBlueprintSchema")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetBlueprintSchemaResponseObject); ok {
+		if err := validResponse.VisitGetBlueprintSchemaResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
