@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/tenantry/tenantry/client"
+)
+
+const (
+	exitOK          = 0
+	exitFailed      = 1
+	exitInput       = 2
+	exitRefused     = 3
+	exitUnfinished  = 4
+	exitUnavailable = 5
+	exitInterrupted = 130
+)
+
+// exitError is an error that knows its exit code.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e *exitError) Error() string { return e.cause.Error() }
+func (e *exitError) Unwrap() error { return e.cause }
+
+func exitWith(code int, format string, args ...any) error {
+	return &exitError{code, fmt.Errorf(format, args...)}
+}
+
+// report prints an error, one fault a line, and returns the exit code.
+func (s *session) report(err error) int {
+	if err == nil {
+		return exitOK
+	}
+	code := exitCode(err)
+	if stopped := s.ctx.Err(); errors.Is(stopped, context.DeadlineExceeded) {
+		code, err = exitUnfinished, fmt.Errorf("gave up after %s; whatever was accepted goes on", s.Timeout)
+	} else if stopped != nil {
+		code, err = exitInterrupted, errors.New("interrupted; whatever was accepted goes on")
+	}
+	for _, line := range faultLines(err) {
+		s.warn("error: %s", line)
+	}
+	return code
+}
+
+func exitCode(err error) int {
+	if known, ok := errors.AsType[*exitError](err); ok {
+		return known.code
+	}
+	if problem, ok := errors.AsType[*client.Problem](err); ok {
+		if problem.Status >= http.StatusInternalServerError || problem.Code == client.CodeUnexpectedAnswer ||
+			problem.Status == http.StatusUnauthorized || problem.Status == http.StatusTooManyRequests {
+			return exitUnavailable
+		}
+		return exitRefused
+	}
+	if _, ok := errors.AsType[*url.Error](err); ok {
+		return exitUnavailable
+	}
+	return exitInput
+}
+
+func faultLines(err error) (lines []string) {
+	switch e := err.(type) { //nolint:errorlint // It walks the tree of errors itself.
+	case *exitError:
+		return faultLines(e.cause)
+	case interface{ Unwrap() []error }:
+		for _, one := range e.Unwrap() {
+			lines = append(lines, faultLines(one)...)
+		}
+		return lines
+	case *client.Problem:
+		for _, fault := range faultsOf(e) {
+			if fault.Pointer != "" {
+				fault.Detail = fault.Pointer + ": " + fault.Detail
+			}
+			lines = append(lines, describeFault(fault))
+		}
+		return lines
+	}
+	return []string{err.Error()}
+}
+
+func faultsOf(problem *client.Problem) []client.Fault {
+	if len(problem.Errors) == 0 {
+		return []client.Fault{{Code: problem.Code, Detail: problem.Detail}}
+	}
+	return problem.Errors
+}
+
+func describeFault(fault client.Fault) string { return fault.Detail + " [" + fault.Code + "]" }

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenantry/tenantry/client"
+)
+
+const (
+	watchInterval = 2 * time.Second
+	// maxChain bounds how far a line of requests, each behind the next, is traced.
+	maxChain = 8
+)
+
+type waiting struct {
+	NoWait bool `help:"Return once it is accepted."`
+}
+
+// follow updates each request until it is final or cannot move without a person.
+func (s *session) follow(requests []client.Request, w waiting) error {
+	p := s.startProgress("requests")
+	defer p.stop()
+	p.set(0, len(requests), "")
+	var lock sync.Mutex
+	done := 0
+	group, ctx := errgroup.WithContext(s.ctx)
+	group.SetLimit(parallelCalls)
+	for i := range requests {
+		group.Go(func() error {
+			request := &requests[i]
+			if !w.NoWait {
+				if err := s.watch(ctx, request, p); err != nil {
+					return err
+				}
+			}
+			p.say("%s", statusLine(*request))
+			lock.Lock()
+			defer lock.Unlock()
+			done++
+			p.set(done, len(requests), "")
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (s *session) watch(ctx context.Context, request *client.Request, p *progress) error {
+	if request.Status.Final() || request.Status.NeedsPerson() {
+		return nil
+	}
+	told := ""
+	// The first look does not wait, so that a request behind a person is seen at once.
+	if stuck, err := s.behindPerson(ctx, *request); stuck || err != nil {
+		return err
+	}
+	for latest, err := range s.api.Watch(ctx, orZero(request.ID), watchInterval) {
+		if err != nil {
+			return err
+		}
+		*request = *latest
+		if stuck, err := s.behindPerson(ctx, *request); stuck || err != nil {
+			return err
+		}
+		if wait := request.Waiting; wait != nil && wait.Reason != told && wait.Reason != waitsForEarlier && !request.Status.Final() {
+			told = wait.Reason
+			p.say("%s", statusLine(*request))
+		}
+	}
+	return nil
+}
+
+const waitsForEarlier = "EarlierRequest"
+
+var requestID = regexp.MustCompile(`\breq_[\w-]+`)
+
+// behindPerson reports whether a request waits for a person: itself, to resume
+// its tenant, or by way of the earlier requests that it runs after.
+func (s *session) behindPerson(ctx context.Context, request client.Request) (bool, error) {
+	for range maxChain {
+		wait := orZero(request.Waiting)
+		earlier := requestID.FindString(orZero(wait.Detail))
+		switch {
+		case request.Status.Final():
+			return false, nil
+		case request.Status.NeedsPerson(), wait.Reason == "Paused", wait.Reason == "Halted":
+			return true, nil
+		case wait.Reason != waitsForEarlier || earlier == "":
+			return false, nil
+		}
+		ahead, err := client.Decode[client.Request](s.api.GetRequest(ctx, earlier, nil))
+		if exitCode(err) == exitRefused {
+			return false, nil // It is not the caller's to see.
+		} else if err != nil {
+			return false, err
+		}
+		request = *ahead
+	}
+	return false, nil
+}
+
+func statusLine(request client.Request) string {
+	line := fmt.Sprintf("%-16s  %s  %s", request.Status, orZero(request.ID), summary(request))
+	switch why := whyWaiting(request); {
+	case why != "":
+		return line + ": " + why
+	case request.Error != nil && request.Status != client.RequestStatusSucceeded:
+		return line + ": " + describeFailure(request.Error)
+	case request.Status == client.RequestStatusSucceeded &&
+		!slices.ContainsFunc(request.Plan.Steps, func(step client.Step) bool { return step.Action != client.ActionNone }):
+		return line + " (unchanged)"
+	}
+	return line
+}
+
+// conclude prints the result, and returns the error that the requests' statuses come to.
+func (s *session) conclude(requests []client.Request, w waiting) error {
+	counts := map[client.RequestStatus]int{}
+	var order []client.RequestStatus
+	unfinished := 0
+	for _, request := range requests {
+		if counts[request.Status]++; counts[request.Status] == 1 {
+			order = append(order, request.Status)
+		}
+		if !request.Status.Final() {
+			unfinished++
+		}
+		for _, warning := range request.Plan.Warnings {
+			s.warn("warning: %s: %s", summary(request), warning)
+		}
+	}
+	totals := []string{count(len(requests), "request")}
+	for _, status := range order {
+		totals = append(totals, fmt.Sprint(counts[status], " ", status))
+	}
+	err := s.show(listOf(requests), func() { s.say("%s.", strings.Join(totals, ", ")) })
+	if counts[client.RequestStatusAwaitingApproval] > 0 {
+		s.warn("An approver runs: tenantry requests approve ID")
+	}
+	switch bad := counts[client.RequestStatusFailed] + counts[client.RequestStatusCanceled]; {
+	case bad > 0:
+		return errors.Join(err, exitWith(exitFailed, "%s did not succeed; tenantry requests show ID tells which steps stand", count(bad, "request")))
+	case unfinished > 0 && !w.NoWait:
+		return errors.Join(err, exitWith(exitUnfinished, "stopped waiting for %s; tenantry requests wait ID takes it up again", count(unfinished, "request")))
+	}
+	return err
+}
+
+// seeThrough follows requests, prints them as a list and concludes.
+func (s *session) seeThrough(requests []client.Request, w waiting) error {
+	err := s.follow(requests, w)
+	return errors.Join(err, s.conclude(requests, w))
+}
