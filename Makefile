@@ -4,10 +4,16 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 # Checksums, not git's status, so that verify also works with uncommitted changes.
 CHECKSUMS := git ls-files -z --cached --others --exclude-standard | xargs -0 cksum 2>/dev/null | sort -k 3
 
-.PHONY: test generate lint verify
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+.PHONY: test build generate lint verify release
 
 test:
 	go test ./...
+
+build:
+	go build -o bin/ ./cmd/...
 
 # sqlc needs no C compiler when it is built without cgo.
 generate:
@@ -28,3 +34,18 @@ verify:
 	if ! $(CHECKSUMS) | diff "$$before" -; then \
 		echo "Generated code was stale. It is now up to date: commit the files above." >&2; exit 1; \
 	fi
+
+# Writes an archive of both programs for each platform, and their checksums, to dist/.
+release:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=tenantry_$(VERSION)_$${os}_$${arch}; \
+		echo "$$name"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" \
+			-o "dist/$$name/" ./cmd/server ./cmd/tenantry; \
+		cp -R docs deploy "dist/$$name/"; \
+		if [ "$$os" = windows ]; then (cd dist && zip -qr "$$name.zip" "$$name"); \
+		else tar -C dist -czf "dist/$$name.tar.gz" "$$name"; fi; \
+		rm -r "dist/$$name"; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) tenantry_* >SHA256SUMS

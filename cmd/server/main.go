@@ -25,6 +25,8 @@ type commands struct {
 	Demo    demoCommand    `cmd:"" help:"Govern two simulated tenants, show each step and check it."`
 	Dev     devCommand     `cmd:"" help:"Run the sandbox: the service, PostgreSQL and a simulated Azure, on loopback."`
 	Serve   serveCommand   `cmd:"" help:"Run the service."`
+	Check   checkCommand   `cmd:"" help:"Check a configuration, and try its database, issuer and credentials."`
+	Rules   rulesCommands  `cmd:"" help:"Check and explain rules."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
@@ -37,10 +39,14 @@ type session struct {
 }
 
 func main() {
+	os.Exit(run(newSession(app.Options{Version: programVersion()}), os.Args[1:], os.Stderr))
+}
+
+func newSession(options app.Options) *session {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal drains. A second one ends the program at once.
 	context.AfterFunc(ctx, stop)
-	os.Exit(run(&session{ctx, os.Stdout, app.Options{Version: programVersion(), LogWriter: os.Stderr}}, os.Args[1:], os.Stderr))
+	return &session{ctx, os.Stdout, options}
 }
 
 func run(s *session, args []string, stderr io.Writer) int {

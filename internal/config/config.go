@@ -35,7 +35,7 @@ type Config struct {
 	Workers   int              `yaml:"workers"`
 	RulesFile string           `yaml:"rulesFile"`
 	Auth      auth.TokenConfig `yaml:"auth" envPrefix:"AUTH_"`
-	Azure     azure.Config     `yaml:"azure" envPrefix:"AZURE_"`
+	Azure     azure.Config     `yaml:"azure" env:"-"`
 	LogLevel  slog.Level       `yaml:"logLevel"`
 	Limits    Limits           `yaml:"limits" envPrefix:"LIMITS_"`
 	Timing    Timing           `yaml:"timing" envPrefix:"TIMING_"`

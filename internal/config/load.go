@@ -61,7 +61,10 @@ func Load(path string, overrides ...func(*Config)) (*Config, error) {
 
 func (c *Config) readEnvironment() error {
 	before := *c
-	if err := env.ParseWithOptions(c, env.Options{Prefix: EnvPrefix, UseFieldNameByDefault: true}); err != nil {
+	parse := func(into any, prefix string) error {
+		return env.ParseWithOptions(into, env.Options{Prefix: EnvPrefix + prefix, UseFieldNameByDefault: true})
+	}
+	if err := errors.Join(parse(c, ""), parse(&c.Azure.Cloud, "AZURE_CLOUD_")); err != nil {
 		return fmt.Errorf("a %s variable: %w", EnvPrefix, err)
 	}
 	// A secret from the environment replaces the file's, whichever form each has.
