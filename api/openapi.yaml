@@ -22,6 +22,7 @@ tags:
   - {name: audit, description: "The event log, and who has or had access."}
   - {name: service, description: The caller and the installation.}
   - {name: blueprints, description: "Blueprints in Azure's format: a draft, and immutable versions."}
+  - {name: webhooks, description: "Events sent to your endpoints, and messages taken from other systems."}
 paths:
   /v1/me:
     get:
@@ -519,6 +520,160 @@ paths:
       responses:
         "200": {description: What was found., content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/webhooks:
+    post:
+      operationId: createWebhook
+      tags: [webhooks]
+      summary: Create a webhook
+      description: Sends the events from now on to a URL, as far as the caller may read them at the time of delivery. Only this answer has the secret.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        description: Where to send which events.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/WebhookInput"}}}
+      responses:
+        "201": {description: "The webhook, with its secret.", content: {application/json: {schema: {$ref: "#/components/schemas/Webhook"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: listWebhooks
+      tags: [webhooks]
+      summary: List webhooks
+      description: The caller's own webhooks, newest first. A caller with `manageTenants` over all tenants sees everybody's.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of webhooks., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/webhooks/{id}:
+    get:
+      operationId: getWebhook
+      tags: [webhooks]
+      summary: Read a webhook
+      description: The webhook, and how far delivery has come.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+      responses:
+        "200": {description: The webhook., content: {application/json: {schema: {$ref: "#/components/schemas/Webhook"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteWebhook
+      tags: [webhooks]
+      summary: Delete a webhook
+      description: Ends delivery, retries included, and deletes the delivery log.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+      responses:
+        "204": {description: The webhook is gone.}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/webhooks/{id}/rotate:
+    post:
+      operationId: rotateWebhookSecret
+      tags: [webhooks]
+      summary: Rotate a webhook's secret
+      description: Makes a new secret. For 24 hours each delivery is signed with the old one too.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {description: "The webhook, with its new secret.", content: {application/json: {schema: {$ref: "#/components/schemas/Webhook"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/webhooks/{id}/ping:
+    post:
+      operationId: pingWebhook
+      tags: [webhooks]
+      summary: Test a webhook
+      description: Sends one signed `tenantry.webhook.ping` now, and says how that went. It is neither retried nor logged.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+      responses:
+        "200": {description: How the ping went., content: {application/json: {schema: {$ref: "#/components/schemas/Delivery"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/webhooks/{id}/replay:
+    post:
+      operationId: replayWebhook
+      tags: [webhooks]
+      summary: Send events again
+      description: Sends again, now, every delivery that has failed or awaits a retry. With `from`, it also goes back to that event and sends all since.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - {name: from, in: query, description: The id of the first event to send again. It may be older than the webhook., schema: {type: string, pattern: "^[1-9][0-9]{0,17}$", maxLength: 18}, example: "1042"}
+      responses:
+        "202": {description: The events will be sent., content: {application/json: {schema: {$ref: "#/components/schemas/Webhook"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/webhooks/{id}/deliveries:
+    get:
+      operationId: listDeliveries
+      tags: [webhooks]
+      summary: Read the delivery log
+      description: One entry for each event that was tried and that the caller may read, newest first. The last 1,000 successes and 10,000 failures are kept.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - {name: status, in: query, description: Only deliveries in this status., schema: {$ref: "#/components/schemas/DeliveryStatus"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of deliveries., content: {application/json: {schema: {$ref: "#/components/schemas/DeliveryList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/hooks/{name}:
+    post:
+      operationId: receiveHook
+      tags: [webhooks]
+      summary: Take a message from another system
+      description: |
+        A hook is declared in the configuration, with the caller that it acts as. A redelivery makes no second request.
+
+        - A `standardWebhooks` hook takes a `RequestInput`, signed in the headers `webhook-id`, `webhook-timestamp` and `webhook-signature`, and answers 202.
+        - An `eventGrid` hook takes events in either of Event Grid's schemas, with Event Grid's Entra token and `aeg-subscription-name`, and answers 200.
+      security: []
+      parameters:
+        - {name: name, in: path, required: true, description: The hook's name in the configuration., schema: {type: string, maxLength: 128}, example: tickets}
+      requestBody:
+        description: JSON, of whatever media type the sender gives it.
+        required: true
+        content: {"*/*": {schema: {$ref: "#/components/schemas/HookMessage"}}}
+      responses:
+        "200": {description: Event Grid's events were taken., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Refusal"}
+    options:
+      operationId: validateHook
+      tags: [webhooks]
+      summary: Consent to CloudEvents
+      description: The handshake that Event Grid makes before it delivers in the CloudEvents schema.
+      security: []
+      parameters:
+        - {name: name, in: path, required: true, description: The hook's name in the configuration., schema: {type: string, maxLength: 128}, example: azure}
+        - {name: WebHook-Request-Origin, in: header, required: true, description: The sending system., schema: {type: string, maxLength: 256}, example: eventgrid.azure.net}
+      responses:
+        "200":
+          description: The hook takes deliveries.
+          headers:
+            WebHook-Allowed-Origin: {description: The origin that asked., required: true, schema: {type: string}}
+            WebHook-Allowed-Rate: {description: "Always `*`.", required: true, schema: {type: string}}
+            Allow: {description: Always `POST`., required: true, schema: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+webhooks:
+  event:
+    post:
+      operationId: deliverEvent
+      tags: [webhooks]
+      summary: An event, sent to your endpoint
+      description: One CloudEvent, signed as Standard Webhooks. Events come at least once and in no fixed order. Answer within 10 seconds.
+      security: []
+      parameters:
+        - {name: webhook-id, in: header, required: true, description: The same each time that this event is sent., schema: {type: string}, example: evt_1042_1803891601000000}
+        - {name: webhook-timestamp, in: header, required: true, description: "When this attempt was signed, in Unix seconds.", schema: {type: string}, example: "1803891601"}
+        - {name: webhook-signature, in: header, required: true, description: "One signature for each secret in use, with spaces between.", schema: {type: string}, example: "v1,c2lnbmF0dXJlIG9mIGlkLCB0aW1lIGFuZCBib2R5Li4="}
+      requestBody:
+        description: The event.
+        required: true
+        content: {application/cloudevents+json: {schema: {$ref: "#/components/schemas/Event"}}}
+      responses:
+        "2XX": {description: The event is delivered.}
+        default: {description: "Any other answer, a redirect too, is retried for a day."}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer, bearerFormat: JWT, description: "An Entra access token, v1 or v2, for Tenantry's audience."}
@@ -1556,3 +1711,74 @@ components:
         actions: {type: array, description: The actions that are not allowed., items: {type: string}}
         roleDefinitionId: {$ref: "#/components/schemas/Guid", description: A built-in role that allows them.}
       examples: [{capability: assignPolicy, actions: [Microsoft.Authorization/policyAssignments/write], roleDefinitionId: 36243c78-bf99-498c-9df9-86d9f8d28608}]
+    WebhookInput:
+      type: object
+      description: Where to send which events.
+      additionalProperties: false
+      required: [url]
+      properties:
+        url: {type: string, minLength: 1, maxLength: 2048, description: "A public HTTPS address, unless the configuration allows others. Its query is kept secret."}
+        types: {type: array, maxItems: 100, description: "Event types, or families such as `tenantry.request.*`. By default all.", items: {type: string, minLength: 1, maxLength: 128}}
+        tenantIds: {type: array, maxItems: 1000, description: "Only these tenants' events. By default all that the caller may read.", items: {$ref: "#/components/schemas/Guid"}}
+      examples: [{url: "https://portal.example/tenantry", types: [tenantry.request.succeeded, tenantry.request.failed]}]
+    Webhook:
+      type: object
+      description: A subscription to the event log.
+      required: [id, url, createdBy, createdAt, failing, lastEventId]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        url: {type: string, description: "Where events go, without the query."}
+        types: {type: array, description: The types asked for; absent for all., items: {type: string}}
+        tenantIds: {type: array, description: The tenants asked for; absent for all., items: {$ref: "#/components/schemas/Guid"}}
+        secret: {type: string, description: "`whsec_` and base64. It is given only on creation and rotation."}
+        createdBy: {$ref: "#/components/schemas/Actor"}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        failing: {type: boolean, description: "The endpoint seems down, so events wait in the log and it is tried now and then."}
+        lastEventId: {type: string, description: Every event up to this one has been tried or was not wanted.}
+      examples:
+        - {id: whk_3xo53xia, url: "https://portal.example/tenantry", createdBy: {name: portal}, createdAt: "2027-03-01T09:00:00Z", failing: false, lastEventId: "1042"}
+    WebhookList:
+      type: object
+      description: A page of webhooks.
+      required: [value]
+      properties:
+        value: {type: array, description: The webhooks., items: {$ref: "#/components/schemas/Webhook"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    DeliveryStatus: {type: string, enum: [Succeeded, Retrying, Failed], description: A delivery is `Failed` once its retries are used up., examples: [Retrying]}
+    Delivery:
+      type: object
+      description: How sending one event to one webhook has gone. The endpoint's own words are never shown.
+      required: [eventId, type, status, attempts, attemptedAt, durationMs]
+      properties:
+        eventId: {type: string, description: The event's id.}
+        type: {type: string, description: The event's type.}
+        subject: {type: string, description: What the event is about.}
+        status: {$ref: "#/components/schemas/DeliveryStatus"}
+        attempts: {type: integer, description: "How often it has been tried, since any replay."}
+        attemptedAt: {$ref: "#/components/schemas/Time", description: When it was last tried.}
+        durationMs: {type: integer, description: How long the last attempt took.}
+        responseStatus: {type: integer, description: "The endpoint's HTTP status, if it answered."}
+        error: {$ref: "#/components/schemas/Failure"}
+        nextAttemptAt: {$ref: "#/components/schemas/Time", description: The earliest time of the next retry.}
+      examples: [{eventId: "1042", type: tenantry.request.succeeded, status: Succeeded, attempts: 1, attemptedAt: "2027-03-01T09:00:01Z", durationMs: 12, responseStatus: 204}]
+    DeliveryList:
+      type: object
+      description: A page of the delivery log.
+      required: [value]
+      properties:
+        value: {type: array, description: The deliveries., items: {$ref: "#/components/schemas/Delivery"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    HookMessage:
+      description: "A `RequestInput`, or one or many of Event Grid's events."
+      x-go-type: json.RawMessage
+      examples: [{tenantId: dddddddd-0000-4000-8000-000000000000, removal: {assignmentId: asg_3xo53xia}}]
+    HookReceipt:
+      type: object
+      description: What a delivery from Event Grid led to.
+      properties:
+        validationResponse: {type: string, description: "For the handshake, its validation code."}
+        requestIds: {type: array, description: The requests that its events submitted., items: {$ref: "#/components/schemas/Id"}}
+        assignmentIds: {type: array, description: The assignments that will be checked for drift., items: {$ref: "#/components/schemas/Id"}}
+      examples: [{requestIds: [req_3xo53xia]}]
