@@ -182,6 +182,7 @@ func (p *planning) delegableRole(field, text string, administratorAllowed bool, 
 }
 
 var delegationResources = []*Resource{
+	resourceProviders,
 	{
 		Type: armid.RegistrationDefinition,
 		fields: []field{
@@ -191,12 +192,12 @@ var delegationResources = []*Resource{
 			{name: "authorizations", normal: unordered(normalAuthorization)},
 			{name: "eligibleAuthorizations", normal: unordered(as[api.EligibleAuthorization])},
 		},
-		Client: customerClient,
+		Client: delegationClient,
 	},
 	{
 		Type:   armid.RegistrationAssignment,
 		fields: []field{{name: "registrationDefinitionId", normal: caseless, immutable: true}},
-		Client: customerClient,
+		Client: delegationClient,
 		Ready:  delegationWorks,
 	},
 }
@@ -214,7 +215,7 @@ func normalAuthorization(value json.RawMessage) json.RawMessage {
 	return encode(entry)
 }
 
-func customerClient(site Site, _ *governance.Step) (*azure.Client, error) {
+func delegationClient(site Site, _ *governance.Step) (*azure.Client, error) {
 	if customer, ok := site.Azure.AsCustomer(site.Tenant); ok {
 		return customer, nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/governance"
 )
 
 // How old a reading of the delegations may be: to accept a request, and to refuse one.
@@ -104,3 +105,15 @@ func sameRole(text string, role uuid.UUID) bool {
 	id, _, err := armid.ParseRole(text)
 	return err == nil && id == role
 }
+
+// ShutOut reports whether ARM knows the token, and gives it no access there.
+func ShutOut(err error) bool {
+	refusal := azure.AsError(err)
+	return refusal != nil && refusal.Cause == azure.AuthorizationLag
+}
+
+func (p *planning) delegatedEarlier(armid.Scope, error) bool { return false }
+
+func (p *planning) delegationRemoval() {}
+
+func forecastDelegationRemoval(governance.Ledger, *governance.Request) {}
