@@ -22,6 +22,7 @@ tags:
   - {name: audit, description: "The event log, and who has or had access."}
   - {name: service, description: The caller and the installation.}
   - {name: blueprints, description: "Blueprints in Azure's format: a draft, and immutable versions."}
+  - {name: rollouts, description: "A list of requests repeated over many subscriptions, in waves."}
   - {name: webhooks, description: "Events sent to your endpoints, and messages taken from other systems."}
 paths:
   /v1/me:
@@ -519,6 +520,184 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/VerifyInput"}}}
       responses:
         "200": {description: What was found., content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts:
+    post:
+      operationId: submitRollout
+      tags: [rollouts]
+      summary: Submit a rollout
+      description: Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+      parameters:
+        - $ref: "#/components/parameters/DryRun"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody:
+        description: The targets and what to run on each.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RolloutInput"}}}
+      responses:
+        "200": {description: "What would be done, with each target in `preview`.", content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}}
+        "202":
+          description: The rollout is stored.
+          headers:
+            Location: {description: The rollout's URL., required: true, schema: {type: string}}
+            Operation-Location: {description: "The same URL, for Azure's pollers.", required: true, schema: {type: string}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: listRollouts
+      tags: [rollouts]
+      summary: List rollouts
+      description: The rollouts that the caller may see, newest first, without their `targets`, `requests` and `overrides`.
+      parameters:
+        - {name: status, in: query, description: Only rollouts in this status., schema: {$ref: "#/components/schemas/RolloutStatus"}}
+        - {name: approvable, in: query, description: Only rollouts that wait for an approval that the caller can give., schema: {type: boolean}, example: true}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of rollouts., content: {application/json: {schema: {$ref: "#/components/schemas/RolloutList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}:
+    get:
+      operationId: getRollout
+      tags: [rollouts]
+      summary: Read a rollout
+      description: Its counts, and its failures by cause. Its caller, its approvers and those who may read all of its tenants can see it.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/Prefer"
+      responses:
+        "200": {description: The rollout., content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/targets:
+    get:
+      operationId: listRolloutTargets
+      tags: [rollouts]
+      summary: List a rollout's targets
+      description: In the order in which they run. Steps come without their bodies.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - {name: status, in: query, description: Only targets in this status., schema: {$ref: "#/components/schemas/RolloutTargetStatus"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: A page of targets., content: {application/json: {schema: {$ref: "#/components/schemas/RolloutTargetList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/targets/{subscriptionId}:
+    get:
+      operationId: getRolloutTarget
+      tags: [rollouts]
+      summary: Read a rollout's target
+      description: One target, with the body of each step.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - {name: subscriptionId, in: path, required: true, description: The subscription's id., schema: {$ref: "#/components/schemas/Guid"}}
+      responses:
+        "200": {description: The target., content: {application/json: {schema: {$ref: "#/components/schemas/RolloutTarget"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/approve:
+    post:
+      operationId: approveRollout
+      tags: [rollouts]
+      summary: Approve a rollout
+      description: Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        description: The plan that was reviewed.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalInput"}}}
+      responses:
+        "200": {description: The rollout., content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/reject:
+    post:
+      operationId: rejectRollout
+      tags: [rollouts]
+      summary: Reject a rollout
+      description: Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        description: Why.
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RejectionInput"}}}
+      responses:
+        "200": {description: The rollout., content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/pause:
+    post:
+      operationId: pauseRollout
+      tags: [rollouts]
+      summary: Pause a rollout
+      description: Starts no more targets. Those that are running finish.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {description: The rollout., content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/resume:
+    post:
+      operationId: resumeRollout
+      tags: [rollouts]
+      summary: Resume a rollout
+      description: Goes on after any pause, and accepts the failures so far.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {description: The rollout., content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/cancel:
+    post:
+      operationId: cancelRollout
+      tags: [rollouts]
+      summary: Cancel a rollout
+      description: Cancels the targets that have not ended. What is done stands.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {description: The rollout., content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/retry:
+    post:
+      operationId: retryRollout
+      tags: [rollouts]
+      summary: Retry a rollout's failures
+      description: Plans and runs the failed targets again, in the same rollout, which then goes on.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      responses:
+        "202":
+          description: The same rollout.
+          headers:
+            Location: {description: The rollout's URL., required: true, schema: {type: string}}
+            Operation-Location: {description: "The same URL, for Azure's pollers.", required: true, schema: {type: string}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/rollback:
+    post:
+      operationId: rollbackRollout
+      tags: [rollouts]
+      summary: Roll a rollout back
+      description: Cancels what is left of it, and starts a new rollout that puts back what each target had before. A target that something later has changed is left alone, and fails as `Superseded`.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      responses:
+        "202":
+          description: The new rollout, which has `rollbackOf`.
+          headers:
+            Location: {description: The rollout's URL., required: true, schema: {type: string}}
+            Operation-Location: {description: "The same URL, for Azure's pollers.", required: true, schema: {type: string}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/webhooks:
     post:
@@ -1711,6 +1890,184 @@ components:
         actions: {type: array, description: The actions that are not allowed., items: {type: string}}
         roleDefinitionId: {$ref: "#/components/schemas/Guid", description: A built-in role that allows them.}
       examples: [{capability: assignPolicy, actions: [Microsoft.Authorization/policyAssignments/write], roleDefinitionId: 36243c78-bf99-498c-9df9-86d9f8d28608}]
+    RolloutInput:
+      type: object
+      description: Requests to run on many subscriptions.
+      additionalProperties: false
+      required: [targets, requests]
+      properties:
+        targets: {$ref: "#/components/schemas/RolloutSelector"}
+        requests: {type: array, description: "What runs on each target, as one batch.", minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/RolloutRequest"}}
+        overrides: {$ref: "#/components/schemas/RolloutOverrides"}
+        waves: {$ref: "#/components/schemas/RolloutWaves"}
+        pauseBetweenWaves: {$ref: "#/components/schemas/Duration", description: How long to wait after each wave but the last.}
+        confirmWaves: {type: boolean, description: "Pause after each wave but the last, until someone resumes."}
+        maxFailures: {type: integer, minimum: 0, maximum: 1000000, description: How many targets may fail before it stops by itself. The default is 0.}
+        reason: {$ref: "#/components/schemas/Reason"}
+        reference: {$ref: "#/components/schemas/Reference"}
+      examples:
+        - targets: {labels: {tier: gold}}
+          waves: ["1", "10%", "100%"]
+          requests:
+            - policyAssignment:
+                scope: /subscriptions/{subscriptionId}
+                name: inherit-project-tag
+                policyDefinitionId: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54
+                parameters: {tagName: project}
+                identity: {type: SystemAssigned}
+    RolloutSelector:
+      type: object
+      description: The subscriptions named, then those of the tenants named, then those of the tenants that have all the labels. An empty selector is refused.
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        tenantIds: {type: array, description: Every subscription of these tenants., maxItems: 20000, items: {$ref: "#/components/schemas/Guid"}}
+        subscriptionIds: {type: array, description: These subscriptions., maxItems: 20000, items: {$ref: "#/components/schemas/Guid"}}
+        exclude: {type: array, description: Tenants and subscriptions to leave out., maxItems: 20000, items: {$ref: "#/components/schemas/Guid"}}
+      examples: [{labels: {tier: gold}, exclude: [cccccccc-0000-4000-8000-000000000000]}]
+    RolloutRequest:
+      type: object
+      description: A request with no `tenantId`, and exactly one kind. Its scope starts with `/subscriptions/{subscriptionId}`, which other ids and parameter values may use too.
+      additionalProperties: false
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+        reference: {$ref: "#/components/schemas/Reference"}
+        expiresIn: {$ref: "#/components/schemas/Duration", description: "How long it lasts, from when it is made on each target."}
+        expiresAt: {$ref: "#/components/schemas/Time", description: When it ends.}
+        adopt: {type: boolean, description: Take over what someone else made under the same identity.}
+        onDrift: {$ref: "#/components/schemas/OnDrift"}
+        roleAssignment: {$ref: "#/components/schemas/RoleAssignment"}
+        delegation: {$ref: "#/components/schemas/Delegation"}
+        policyAssignment: {$ref: "#/components/schemas/PolicyAssignment"}
+        policyDefinition: {$ref: "#/components/schemas/PolicyDefinition"}
+        policySetDefinition: {$ref: "#/components/schemas/PolicySetDefinition"}
+        policyExemption: {$ref: "#/components/schemas/PolicyExemption"}
+        blueprintAssignment: {$ref: "#/components/schemas/BlueprintAssignment"}
+      examples:
+        - roleAssignment: {scope: "/subscriptions/{subscriptionId}", principalId: dddddddd-3333-4000-8000-000000000001, principalType: User, roleName: Reader}
+    RolloutOverrides:
+      type: object
+      description: Parameter values by tenant id. Each replaces the value in every policy or blueprint assignment that gives that parameter.
+      maxProperties: 20000
+      additionalProperties: {$ref: "#/components/schemas/Parameters"}
+      examples: [{bbbbbbbb-0000-4000-8000-000000000000: {tagName: costCentre}}]
+    RolloutWaves:
+      type: array
+      description: How many targets have been started by the end of each wave, as counts or percentages. Any left over make a last wave.
+      maxItems: 100
+      items: {type: string, minLength: 1, maxLength: 16}
+      examples: [["1", "10%", "100%"]]
+    RolloutStatus:
+      type: string
+      description: A request's status, or `Paused`. It is `Succeeded` only if every target is. Only a retry moves it on from `Failed`.
+      enum: [AwaitingApproval, AwaitingCustomer, Queued, Running, Paused, Succeeded, Failed, Canceled]
+      examples: [Running]
+    Rollout:
+      type: object
+      description: What was sent, and what became of it. A dry run has `preview` and no `id`, and is `Failed` if the submission would be refused.
+      required: [status, requestedBy, createdAt, plan, counts, failures, wave, waveSizes, maxFailures]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        status: {$ref: "#/components/schemas/RolloutStatus"}
+        requestedBy: {$ref: "#/components/schemas/Actor"}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        finishedAt: {$ref: "#/components/schemas/Time"}
+        plan: {$ref: "#/components/schemas/RolloutPlan"}
+        counts: {$ref: "#/components/schemas/RolloutCounts"}
+        failures: {type: array, description: "The failed targets by cause, the commonest first.", items: {$ref: "#/components/schemas/RolloutFailure"}}
+        wave: {type: integer, description: "The wave that it has come to, from 1."}
+        waveSizes: {type: array, description: How many targets each wave has., items: {type: integer}}
+        approval: {$ref: "#/components/schemas/Approval"}
+        waiting: {$ref: "#/components/schemas/Waiting", description: "The reason is `Paused`, `TooManyFailures`, `ConfirmWave`, `BetweenWaves` or `Stopping`."}
+        error: {$ref: "#/components/schemas/Failure"}
+        rollbackOf: {$ref: "#/components/schemas/Id", description: The rollout that this one undoes.}
+        rolledBackBy: {$ref: "#/components/schemas/Id", description: The rollout that undoes this one.}
+        preview: {type: array, description: "In a dry run, every target.", items: {$ref: "#/components/schemas/RolloutTarget"}}
+        targets: {$ref: "#/components/schemas/RolloutSelector"}
+        requests: {type: array, description: As sent., items: {$ref: "#/components/schemas/RolloutRequest"}}
+        overrides: {$ref: "#/components/schemas/RolloutOverrides"}
+        waves: {$ref: "#/components/schemas/RolloutWaves"}
+        pauseBetweenWaves: {$ref: "#/components/schemas/Duration"}
+        confirmWaves: {type: boolean, description: As sent.}
+        maxFailures: {type: integer, description: As sent.}
+        reason: {$ref: "#/components/schemas/Reason"}
+        reference: {$ref: "#/components/schemas/Reference"}
+      examples:
+        - id: rol_3xo53xiaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+          status: Running
+          requestedBy: {tenantId: aaaaaaaa-0000-4000-8000-000000000000, objectId: aaaaaaaa-3333-4000-8000-000000000001}
+          createdAt: "2027-03-01T09:00:00Z"
+          plan: {hash: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab, actions: {create: 600}, privileged: 0}
+          counts: {total: 300, pending: 270, running: 29, succeeded: 1, failed: 0, canceled: 0}
+          failures: []
+          wave: 2
+          waveSizes: [1, 29, 270]
+          maxFailures: 0
+    RolloutList:
+      type: object
+      description: A list of rollouts.
+      required: [value]
+      properties:
+        value: {type: array, description: The rollouts., items: {$ref: "#/components/schemas/Rollout"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
+    RolloutPlan:
+      type: object
+      description: The targets' plans at submission, in sum.
+      required: [hash, actions, privileged]
+      properties:
+        hash: {type: string, description: Covers every target and its steps. An approval names it.}
+        actions: {type: object, description: "How many steps are forecast to `create`, `update`, `delete`, `run` or do `none`.", additionalProperties: {type: integer}}
+        privileged: {type: integer, description: How many steps are privileged.}
+      examples: [{hash: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab, actions: {create: 2, none: 598}, privileged: 0}]
+    RolloutCounts:
+      type: object
+      description: Targets by status.
+      required: [total, pending, running, succeeded, failed, canceled]
+      properties:
+        total: {type: integer, description: All of them.}
+        pending: {type: integer, description: Not started.}
+        running: {type: integer, description: Started and not ended.}
+        succeeded: {type: integer, description: Every request succeeded.}
+        failed: {type: integer, description: "A request did not succeed, or none could be made."}
+        canceled: {type: integer, description: Canceled with the rollout.}
+      examples: [{total: 300, pending: 0, running: 0, succeeded: 297, failed: 3, canceled: 0}]
+    RolloutFailure:
+      type: object
+      description: The targets that failed for one cause.
+      required: [code, count, message, tenantIds]
+      properties:
+        code: {type: string, description: A stable code.}
+        azureCode: {type: string, description: ARM's own code.}
+        count: {type: integer, description: How many targets.}
+        message: {type: string, description: What happened on the first of them.}
+        tenantIds: {type: array, description: The first ten tenants., items: {$ref: "#/components/schemas/Guid"}}
+      examples: [{code: AzureRefused, azureCode: ScopeLocked, count: 1, message: The scope is locked., tenantIds: [bbbbbbbb-0000-4000-8000-000000000000]}]
+    RolloutTargetStatus: {type: string, enum: [Pending, Running, Succeeded, Failed, Canceled], description: Where a target stands., examples: [Failed]}
+    RolloutTarget:
+      type: object
+      description: One subscription of a rollout. A tenant in which none can be seen is one failed target, with no `subscriptionId`.
+      required: [tenantId, wave, status, steps, requestIds]
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        tenantName: {type: string, description: The tenant's display name at submission.}
+        subscriptionId: {$ref: "#/components/schemas/Guid"}
+        wave: {type: integer, description: "Its wave, from 1."}
+        status: {$ref: "#/components/schemas/RolloutTargetStatus"}
+        steps: {type: array, description: "The steps of all its requests: a forecast until it ends, then what was done.", items: {$ref: "#/components/schemas/Step"}}
+        warnings: {type: array, description: Things to know that do not stop it., items: {type: string}}
+        requestIds: {type: array, description: "The requests made there, those of earlier tries included.", items: {$ref: "#/components/schemas/Id"}}
+        error: {$ref: "#/components/schemas/Failure"}
+      examples: [{tenantId: bbbbbbbb-0000-4000-8000-000000000000, subscriptionId: bbbbbbbb-1111-4000-8000-000000000001, wave: 1, status: Pending, steps: [], requestIds: []}]
+    RolloutTargetList:
+      type: object
+      description: A list of targets.
+      required: [value]
+      properties:
+        value: {type: array, description: The targets., items: {$ref: "#/components/schemas/RolloutTarget"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
     WebhookInput:
       type: object
       description: Where to send which events.

@@ -527,6 +527,69 @@ func (e RequestStatus) Valid() bool {
 	}
 }
 
+// Defines values for RolloutStatus.
+const (
+	RolloutStatusAwaitingApproval RolloutStatus = "AwaitingApproval"
+	RolloutStatusAwaitingCustomer RolloutStatus = "AwaitingCustomer"
+	RolloutStatusCanceled         RolloutStatus = "Canceled"
+	RolloutStatusFailed           RolloutStatus = "Failed"
+	RolloutStatusPaused           RolloutStatus = "Paused"
+	RolloutStatusQueued           RolloutStatus = "Queued"
+	RolloutStatusRunning          RolloutStatus = "Running"
+	RolloutStatusSucceeded        RolloutStatus = "Succeeded"
+)
+
+// Valid indicates whether the value is a known member of the RolloutStatus enum.
+func (e RolloutStatus) Valid() bool {
+	switch e {
+	case RolloutStatusAwaitingApproval:
+		return true
+	case RolloutStatusAwaitingCustomer:
+		return true
+	case RolloutStatusCanceled:
+		return true
+	case RolloutStatusFailed:
+		return true
+	case RolloutStatusPaused:
+		return true
+	case RolloutStatusQueued:
+		return true
+	case RolloutStatusRunning:
+		return true
+	case RolloutStatusSucceeded:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for RolloutTargetStatus.
+const (
+	RolloutTargetStatusCanceled  RolloutTargetStatus = "Canceled"
+	RolloutTargetStatusFailed    RolloutTargetStatus = "Failed"
+	RolloutTargetStatusPending   RolloutTargetStatus = "Pending"
+	RolloutTargetStatusRunning   RolloutTargetStatus = "Running"
+	RolloutTargetStatusSucceeded RolloutTargetStatus = "Succeeded"
+)
+
+// Valid indicates whether the value is a known member of the RolloutTargetStatus enum.
+func (e RolloutTargetStatus) Valid() bool {
+	switch e {
+	case RolloutTargetStatusCanceled:
+		return true
+	case RolloutTargetStatusFailed:
+		return true
+	case RolloutTargetStatusPending:
+		return true
+	case RolloutTargetStatusRunning:
+		return true
+	case RolloutTargetStatusSucceeded:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for SelectorKind.
 const (
 	SelectorKindPolicyDefinitionReferenceID SelectorKind = "policyDefinitionReferenceId"
@@ -2609,6 +2672,396 @@ type RoleAssignment struct {
 // Examples: acdd72a7-3385-48ef-bd42-f606fba81ae7
 type RoleID = string
 
+// Rollout What was sent, and what became of it. A dry run has `preview` and no `id`, and is `Failed` if the submission would be refused.
+//
+// Examples: {"counts":{"canceled":0,"failed":0,"pending":270,"running":29,"succeeded":1,"total":300},"createdAt":"2027-03-01T09:00:00Z","failures":[],"id":"rol_3xo53xiaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga","maxFailures":0,"plan":{"actions":{"create":600},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0},"requestedBy":{"objectId":"aaaaaaaa-3333-4000-8000-000000000001","tenantId":"aaaaaaaa-0000-4000-8000-000000000000"},"status":"Running","wave":2,"waveSizes":[1,29,270]}
+type Rollout struct {
+	// Approval The approvals that a request needs.
+	//
+	// Examples: {"given":0,"lapsesAt":"2027-03-08T09:00:00Z","required":1}
+	Approval *Approval `json:"approval,omitempty"`
+
+	// ConfirmWaves As sent.
+	ConfirmWaves *bool `json:"confirmWaves,omitempty"`
+
+	// Counts Targets by status.
+	//
+	// Examples: {"canceled":0,"failed":3,"pending":0,"running":0,"succeeded":297,"total":300}
+	Counts RolloutCounts `json:"counts"`
+
+	// CreatedAt An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	CreatedAt Time `json:"createdAt"`
+
+	// Error Why a request or step ended badly or, while it waits, ARM's last refusal.
+	//
+	// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","message":"The scope is locked."}
+	Error *Failure `json:"error,omitempty"`
+
+	// Failures The failed targets by cause, the commonest first.
+	Failures []RolloutFailure `json:"failures"`
+
+	// FinishedAt An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	FinishedAt *Time `json:"finishedAt,omitempty"`
+
+	// ID An opaque id that starts with its type.
+	//
+	// Examples: asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+	ID *ID `json:"id,omitempty"`
+
+	// MaxFailures As sent.
+	MaxFailures int `json:"maxFailures"`
+
+	// Overrides Parameter values by tenant id. Each replaces the value in every policy or blueprint assignment that gives that parameter.
+	//
+	// Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
+	Overrides *RolloutOverrides `json:"overrides,omitempty"`
+
+	// PauseBetweenWaves An ISO 8601 duration of weeks, days, hours, minutes and seconds.
+	//
+	// Examples: PT8H
+	PauseBetweenWaves *Duration `json:"pauseBetweenWaves,omitempty"`
+
+	// Plan The targets' plans at submission, in sum.
+	//
+	// Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
+	Plan RolloutPlan `json:"plan"`
+
+	// Preview In a dry run, every target.
+	Preview *[]RolloutTarget `json:"preview,omitempty"`
+
+	// Reason Why, for approvers and the audit trail.
+	//
+	// Examples: Tagging baseline
+	Reason *Reason `json:"reason,omitempty"`
+
+	// Reference The caller's own reference, such as a ticket.
+	//
+	// Examples: CHG-1042
+	Reference *Reference `json:"reference,omitempty"`
+
+	// RequestedBy Who did something. Tenantry's own work has `system` and no ids.
+	//
+	// Examples: {"name":"admin","objectId":"aaaaaaaa-3333-4000-8000-000000000001","tenantId":"aaaaaaaa-0000-4000-8000-000000000000"}
+	RequestedBy Actor `json:"requestedBy"`
+
+	// Requests As sent.
+	Requests *[]RolloutRequest `json:"requests,omitempty"`
+
+	// RollbackOf The rollout that this one undoes.
+	//
+	// Examples: asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+	RollbackOf *ID `json:"rollbackOf,omitempty"`
+
+	// RolledBackBy The rollout that undoes this one.
+	//
+	// Examples: asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+	RolledBackBy *ID `json:"rolledBackBy,omitempty"`
+
+	// Status A request's status, or `Paused`. It is `Succeeded` only if every target is. Only a retry moves it on from `Failed`.
+	//
+	// Examples: Running
+	Status RolloutStatus `json:"status"`
+
+	// Targets The subscriptions named, then those of the tenants named, then those of the tenants that have all the labels. An empty selector is refused.
+	//
+	// Examples: {"exclude":["cccccccc-0000-4000-8000-000000000000"],"labels":{"tier":"gold"}}
+	Targets *RolloutSelector `json:"targets,omitempty"`
+
+	// Waiting The reason is `Paused`, `TooManyFailures`, `ConfirmWave`, `BetweenWaves` or `Stopping`.
+	//
+	// Examples: {"reason":"Throttled","until":"2027-03-01T09:00:05Z"}
+	Waiting *Waiting `json:"waiting,omitempty"`
+
+	// Wave The wave that it has come to, from 1.
+	Wave int `json:"wave"`
+
+	// WaveSizes How many targets each wave has.
+	WaveSizes []int `json:"waveSizes"`
+
+	// Waves How many targets have been started by the end of each wave, as counts or percentages. Any left over make a last wave.
+	//
+	// Examples: ["1","10%","100%"]
+	Waves *RolloutWaves `json:"waves,omitempty"`
+}
+
+// RolloutCounts Targets by status.
+//
+// Examples: {"canceled":0,"failed":3,"pending":0,"running":0,"succeeded":297,"total":300}
+type RolloutCounts struct {
+	// Canceled Canceled with the rollout.
+	Canceled int `json:"canceled"`
+
+	// Failed A request did not succeed, or none could be made.
+	Failed int `json:"failed"`
+
+	// Pending Not started.
+	Pending int `json:"pending"`
+
+	// Running Started and not ended.
+	Running int `json:"running"`
+
+	// Succeeded Every request succeeded.
+	Succeeded int `json:"succeeded"`
+
+	// Total All of them.
+	Total int `json:"total"`
+}
+
+// RolloutFailure The targets that failed for one cause.
+//
+// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","count":1,"message":"The scope is locked.","tenantIds":["bbbbbbbb-0000-4000-8000-000000000000"]}
+type RolloutFailure struct {
+	// AzureCode ARM's own code.
+	AzureCode *string `json:"azureCode,omitempty"`
+
+	// Code A stable code.
+	Code string `json:"code"`
+
+	// Count How many targets.
+	Count int `json:"count"`
+
+	// Message What happened on the first of them.
+	Message string `json:"message"`
+
+	// TenantIds The first ten tenants.
+	TenantIds []GUID `json:"tenantIds"`
+}
+
+// RolloutInput Requests to run on many subscriptions.
+//
+// Examples: {"requests":[{"policyAssignment":{"identity":{"type":"SystemAssigned"},"name":"inherit-project-tag","parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54","scope":"/subscriptions/{subscriptionId}"}}],"targets":{"labels":{"tier":"gold"}},"waves":["1","10%","100%"]}
+type RolloutInput struct {
+	// ConfirmWaves Pause after each wave but the last, until someone resumes.
+	ConfirmWaves *bool `json:"confirmWaves,omitempty"`
+
+	// MaxFailures How many targets may fail before it stops by itself. The default is 0.
+	MaxFailures *int `json:"maxFailures,omitempty"`
+
+	// Overrides Parameter values by tenant id. Each replaces the value in every policy or blueprint assignment that gives that parameter.
+	//
+	// Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
+	Overrides *RolloutOverrides `json:"overrides,omitempty"`
+
+	// PauseBetweenWaves How long to wait after each wave but the last.
+	//
+	// Examples: PT8H
+	PauseBetweenWaves *Duration `json:"pauseBetweenWaves,omitempty"`
+
+	// Reason Why, for approvers and the audit trail.
+	//
+	// Examples: Tagging baseline
+	Reason *Reason `json:"reason,omitempty"`
+
+	// Reference The caller's own reference, such as a ticket.
+	//
+	// Examples: CHG-1042
+	Reference *Reference `json:"reference,omitempty"`
+
+	// Requests What runs on each target, as one batch.
+	Requests []RolloutRequest `json:"requests"`
+
+	// Targets The subscriptions named, then those of the tenants named, then those of the tenants that have all the labels. An empty selector is refused.
+	//
+	// Examples: {"exclude":["cccccccc-0000-4000-8000-000000000000"],"labels":{"tier":"gold"}}
+	Targets RolloutSelector `json:"targets"`
+
+	// Waves How many targets have been started by the end of each wave, as counts or percentages. Any left over make a last wave.
+	//
+	// Examples: ["1","10%","100%"]
+	Waves *RolloutWaves `json:"waves,omitempty"`
+}
+
+// RolloutList A list of rollouts.
+//
+// Examples: {"value":[]}
+type RolloutList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink *NextLink `json:"nextLink,omitempty"`
+
+	// Value The rollouts.
+	Value []Rollout `json:"value"`
+}
+
+// RolloutOverrides Parameter values by tenant id. Each replaces the value in every policy or blueprint assignment that gives that parameter.
+//
+// Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
+type RolloutOverrides map[string]Parameters
+
+// RolloutPlan The targets' plans at submission, in sum.
+//
+// Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
+type RolloutPlan struct {
+	// Actions How many steps are forecast to `create`, `update`, `delete`, `run` or do `none`.
+	Actions map[string]int `json:"actions"`
+
+	// Hash Covers every target and its steps. An approval names it.
+	Hash string `json:"hash"`
+
+	// Privileged How many steps are privileged.
+	Privileged int `json:"privileged"`
+}
+
+// RolloutRequest A request with no `tenantId`, and exactly one kind. Its scope starts with `/subscriptions/{subscriptionId}`, which other ids and parameter values may use too.
+//
+// Examples: {"roleAssignment":{"principalId":"dddddddd-3333-4000-8000-000000000001","principalType":"User","roleName":"Reader","scope":"/subscriptions/{subscriptionId}"}}
+type RolloutRequest struct {
+	// Adopt Take over what someone else made under the same identity.
+	Adopt *bool `json:"adopt,omitempty"`
+
+	// BlueprintAssignment A published version of a blueprint on a subscription.
+	//
+	// Examples: {"blueprint":"baseline","name":"baseline","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001","version":"1.0"}
+	BlueprintAssignment *BlueprintAssignment `json:"blueprintAssignment,omitempty"`
+
+	// Delegation A Lighthouse delegation of a subscription or resource group.
+	//
+	// Examples: {"authorizations":[{"principalId":"aaaaaaaa-2222-4000-8000-000000000000","roleDefinitionId":"acdd72a7-3385-48ef-bd42-f606fba81ae7"}],"name":"Managed services","scope":"/subscriptions/cccccccc-1111-4000-8000-000000000001"}
+	Delegation *Delegation `json:"delegation,omitempty"`
+
+	// ExpiresAt When it ends.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	ExpiresAt *Time `json:"expiresAt,omitempty"`
+
+	// ExpiresIn How long it lasts, from when it is made on each target.
+	//
+	// Examples: PT8H
+	ExpiresIn *Duration `json:"expiresIn,omitempty"`
+
+	// OnDrift What to do when Azure no longer matches. The default only reports.
+	//
+	// Examples: report
+	OnDrift *OnDrift `json:"onDrift,omitempty"`
+
+	// PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
+	//
+	// Examples: {"identity":{"type":"SystemAssigned"},"name":"inherit-project-tag","parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001"}
+	PolicyAssignment *PolicyAssignment `json:"policyAssignment,omitempty"`
+
+	// PolicyDefinition A custom policy definition at a subscription or management group.
+	//
+	// Examples: {"mode":"All","name":"audit-public-ips","policyRule":{"if":{"equals":"Microsoft.Network/publicIPAddresses","field":"type"},"then":{"effect":"audit"}},"scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001"}
+	PolicyDefinition *PolicyDefinition `json:"policyDefinition,omitempty"`
+
+	// PolicyExemption An exemption of a scope from a policy assignment.
+	//
+	// Examples: {"exemptionCategory":"Waiver","name":"legacy-data","policyAssignmentId":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/providers/Microsoft.Authorization/policyAssignments/inherit-project-tag","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-data"}
+	PolicyExemption *PolicyExemption `json:"policyExemption,omitempty"`
+
+	// PolicySetDefinition A custom initiative at a subscription or management group.
+	//
+	// Examples: {"name":"tagging","policyDefinitions":[{"parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54"}],"scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001"}
+	PolicySetDefinition *PolicySetDefinition `json:"policySetDefinition,omitempty"`
+
+	// Reason Why, for approvers and the audit trail.
+	//
+	// Examples: Tagging baseline
+	Reason *Reason `json:"reason,omitempty"`
+
+	// Reference The caller's own reference, such as a ticket.
+	//
+	// Examples: CHG-1042
+	Reference *Reference `json:"reference,omitempty"`
+
+	// RoleAssignment A role for a principal at a scope. Give `roleDefinitionId` or `roleName`.
+	//
+	// Examples: {"principalId":"dddddddd-3333-4000-8000-000000000001","principalType":"User","roleName":"Reader","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001"}
+	RoleAssignment *RoleAssignment `json:"roleAssignment,omitempty"`
+}
+
+// RolloutSelector The subscriptions named, then those of the tenants named, then those of the tenants that have all the labels. An empty selector is refused.
+//
+// Examples: {"exclude":["cccccccc-0000-4000-8000-000000000000"],"labels":{"tier":"gold"}}
+type RolloutSelector struct {
+	// Exclude Tenants and subscriptions to leave out.
+	Exclude *[]GUID `json:"exclude,omitempty"`
+
+	// Labels Labels, by which rules and rollouts select tenants.
+	//
+	// Examples: {"tier":"gold"}
+	Labels *Labels `json:"labels,omitempty"`
+
+	// SubscriptionIds These subscriptions.
+	SubscriptionIds *[]GUID `json:"subscriptionIds,omitempty"`
+
+	// TenantIds Every subscription of these tenants.
+	TenantIds *[]GUID `json:"tenantIds,omitempty"`
+}
+
+// RolloutStatus A request's status, or `Paused`. It is `Succeeded` only if every target is. Only a retry moves it on from `Failed`.
+//
+// Examples: Running
+type RolloutStatus string
+
+// RolloutTarget One subscription of a rollout. A tenant in which none can be seen is one failed target, with no `subscriptionId`.
+//
+// Examples: {"requestIds":[],"status":"Pending","steps":[],"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001","tenantId":"bbbbbbbb-0000-4000-8000-000000000000","wave":1}
+type RolloutTarget struct {
+	// Error Why a request or step ended badly or, while it waits, ARM's last refusal.
+	//
+	// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","message":"The scope is locked."}
+	Error *Failure `json:"error,omitempty"`
+
+	// RequestIds The requests made there, those of earlier tries included.
+	RequestIds []ID `json:"requestIds"`
+
+	// Status Where a target stands.
+	//
+	// Examples: Failed
+	Status RolloutTargetStatus `json:"status"`
+
+	// Steps The steps of all its requests: a forecast until it ends, then what was done.
+	Steps []Step `json:"steps"`
+
+	// SubscriptionID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	SubscriptionID *GUID `json:"subscriptionId,omitempty"`
+
+	// TenantID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	TenantID GUID `json:"tenantId"`
+
+	// TenantName The tenant's display name at submission.
+	TenantName *string `json:"tenantName,omitempty"`
+
+	// Warnings Things to know that do not stop it.
+	Warnings *[]string `json:"warnings,omitempty"`
+
+	// Wave Its wave, from 1.
+	Wave int `json:"wave"`
+}
+
+// RolloutTargetList A list of targets.
+//
+// Examples: {"value":[]}
+type RolloutTargetList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink *NextLink `json:"nextLink,omitempty"`
+
+	// Value The targets.
+	Value []RolloutTarget `json:"value"`
+}
+
+// RolloutTargetStatus Where a target stands.
+//
+// Examples: Failed
+type RolloutTargetStatus string
+
+// RolloutWaves How many targets have been started by the end of each wave, as counts or percentages. Any left over make a last wave.
+//
+// Examples: ["1","10%","100%"]
+type RolloutWaves = []string
+
 // Scope An ARM scope: `/`, a management group, a subscription, a resource group or a resource.
 //
 // Examples: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app
@@ -3276,6 +3729,99 @@ type RetryRequestParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// ListRolloutsParams defines parameters for ListRollouts.
+type ListRolloutsParams struct {
+	// Status Only rollouts in this status.
+	Status *RolloutStatus `form:"status,omitempty" json:"status,omitempty"`
+
+	// Approvable Only rollouts that wait for an approval that the caller can give.
+	Approvable *bool `form:"approvable,omitempty" json:"approvable,omitempty"`
+
+	// Limit The most entries on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// SubmitRolloutParams defines parameters for SubmitRollout.
+type SubmitRolloutParams struct {
+	// DryRun Answer 200 with what would be done, and store nothing.
+	DryRun *DryRun `form:"dryRun,omitempty" json:"dryRun,omitempty"`
+
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// GetRolloutParams defines parameters for GetRollout.
+type GetRolloutParams struct {
+	// Prefer `wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// ApproveRolloutParams defines parameters for ApproveRollout.
+type ApproveRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// CancelRolloutParams defines parameters for CancelRollout.
+type CancelRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// PauseRolloutParams defines parameters for PauseRollout.
+type PauseRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// RejectRolloutParams defines parameters for RejectRollout.
+type RejectRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// ResumeRolloutParams defines parameters for ResumeRollout.
+type ResumeRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// RetryRolloutParams defines parameters for RetryRollout.
+type RetryRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// RollbackRolloutParams defines parameters for RollbackRollout.
+type RollbackRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// ListRolloutTargetsParams defines parameters for ListRolloutTargets.
+type ListRolloutTargetsParams struct {
+	// Status Only targets in this status.
+	Status *RolloutTargetStatus `form:"status,omitempty" json:"status,omitempty"`
+
+	// Limit The most entries on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
 // ListTenantsParams defines parameters for ListTenants.
 type ListTenantsParams struct {
 	// Limit The most entries on a page. The default is 100.
@@ -3365,6 +3911,15 @@ type ApproveRequestJSONRequestBody = ApprovalInput
 
 // RejectRequestJSONRequestBody defines body for RejectRequest for application/json ContentType.
 type RejectRequestJSONRequestBody = RejectionInput
+
+// SubmitRolloutJSONRequestBody defines body for SubmitRollout for application/json ContentType.
+type SubmitRolloutJSONRequestBody = RolloutInput
+
+// ApproveRolloutJSONRequestBody defines body for ApproveRollout for application/json ContentType.
+type ApproveRolloutJSONRequestBody = ApprovalInput
+
+// RejectRolloutJSONRequestBody defines body for RejectRollout for application/json ContentType.
+type RejectRolloutJSONRequestBody = RejectionInput
 
 // PutTenantJSONRequestBody defines body for PutTenant for application/json ContentType.
 type PutTenantJSONRequestBody = TenantInput
@@ -3742,6 +4297,123 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/requests/{id}/template (the `GetRequestTemplate` operationId).
 	GetRequestTemplate(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListRollouts List rollouts
+	//
+	// The rollouts that the caller may see, newest first, without their `targets`, `requests` and `overrides`.
+	//
+	// Corresponds with GET /v1/rollouts (the `ListRollouts` operationId).
+	ListRollouts(ctx context.Context, params *ListRolloutsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SubmitRolloutWithBody Submit a rollout
+	//
+	// Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/rollouts (the `SubmitRollout` operationId).
+	SubmitRolloutWithBody(ctx context.Context, params *SubmitRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SubmitRollout Submit a rollout
+	//
+	// Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/rollouts (the `SubmitRollout` operationId).
+	SubmitRollout(ctx context.Context, params *SubmitRolloutParams, body SubmitRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetRollout Read a rollout
+	//
+	// Its counts, and its failures by cause. Its caller, its approvers and those who may read all of its tenants can see it.
+	//
+	// Corresponds with GET /v1/rollouts/{id} (the `GetRollout` operationId).
+	GetRollout(ctx context.Context, id PathID, params *GetRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ApproveRolloutWithBody Approve a rollout
+	//
+	// Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/approve (the `ApproveRollout` operationId).
+	ApproveRolloutWithBody(ctx context.Context, id PathID, params *ApproveRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ApproveRollout Approve a rollout
+	//
+	// Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/approve (the `ApproveRollout` operationId).
+	ApproveRollout(ctx context.Context, id PathID, params *ApproveRolloutParams, body ApproveRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CancelRollout Cancel a rollout
+	//
+	// Cancels the targets that have not ended. What is done stands.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/cancel (the `CancelRollout` operationId).
+	CancelRollout(ctx context.Context, id PathID, params *CancelRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PauseRollout Pause a rollout
+	//
+	// Starts no more targets. Those that are running finish.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/pause (the `PauseRollout` operationId).
+	PauseRollout(ctx context.Context, id PathID, params *PauseRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RejectRolloutWithBody Reject a rollout
+	//
+	// Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/reject (the `RejectRollout` operationId).
+	RejectRolloutWithBody(ctx context.Context, id PathID, params *RejectRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RejectRollout Reject a rollout
+	//
+	// Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/reject (the `RejectRollout` operationId).
+	RejectRollout(ctx context.Context, id PathID, params *RejectRolloutParams, body RejectRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ResumeRollout Resume a rollout
+	//
+	// Goes on after any pause, and accepts the failures so far.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/resume (the `ResumeRollout` operationId).
+	ResumeRollout(ctx context.Context, id PathID, params *ResumeRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RetryRollout Retry a rollout's failures
+	//
+	// Plans and runs the failed targets again, in the same rollout, which then goes on.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/retry (the `RetryRollout` operationId).
+	RetryRollout(ctx context.Context, id PathID, params *RetryRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RollbackRollout Roll a rollout back
+	//
+	// Cancels what is left of it, and starts a new rollout that puts back what each target had before. A target that something later has changed is left alone, and fails as `Superseded`.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/rollback (the `RollbackRollout` operationId).
+	RollbackRollout(ctx context.Context, id PathID, params *RollbackRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListRolloutTargets List a rollout's targets
+	//
+	// In the order in which they run. Steps come without their bodies.
+	//
+	// Corresponds with GET /v1/rollouts/{id}/targets (the `ListRolloutTargets` operationId).
+	ListRolloutTargets(ctx context.Context, id PathID, params *ListRolloutTargetsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetRolloutTarget Read a rollout's target
+	//
+	// One target, with the body of each step.
+	//
+	// Corresponds with GET /v1/rollouts/{id}/targets/{subscriptionId} (the `GetRolloutTarget` operationId).
+	GetRolloutTarget(ctx context.Context, id PathID, subscriptionID GUID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListTenants List tenants
 	//
@@ -4548,6 +5220,273 @@ func (c *Client) RetryRequest(ctx context.Context, id PathID, params *RetryReque
 // Corresponds with GET /v1/requests/{id}/template (the `GetRequestTemplate` operationId).
 func (c *Client) GetRequestTemplate(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetRequestTemplateRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListRollouts List rollouts
+//
+// The rollouts that the caller may see, newest first, without their `targets`, `requests` and `overrides`.
+//
+// Corresponds with GET /v1/rollouts (the `ListRollouts` operationId).
+func (c *Client) ListRollouts(ctx context.Context, params *ListRolloutsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListRolloutsRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SubmitRolloutWithBody Submit a rollout
+//
+// Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/rollouts (the `SubmitRollout` operationId).
+func (c *Client) SubmitRolloutWithBody(ctx context.Context, params *SubmitRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSubmitRolloutRequestWithBody(c.Server, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SubmitRollout Submit a rollout
+//
+// Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/rollouts (the `SubmitRollout` operationId).
+func (c *Client) SubmitRollout(ctx context.Context, params *SubmitRolloutParams, body SubmitRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSubmitRolloutRequest(c.Server, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetRollout Read a rollout
+//
+// Its counts, and its failures by cause. Its caller, its approvers and those who may read all of its tenants can see it.
+//
+// Corresponds with GET /v1/rollouts/{id} (the `GetRollout` operationId).
+func (c *Client) GetRollout(ctx context.Context, id PathID, params *GetRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetRolloutRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ApproveRolloutWithBody Approve a rollout
+//
+// Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/rollouts/{id}/approve (the `ApproveRollout` operationId).
+func (c *Client) ApproveRolloutWithBody(ctx context.Context, id PathID, params *ApproveRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewApproveRolloutRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ApproveRollout Approve a rollout
+//
+// Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/rollouts/{id}/approve (the `ApproveRollout` operationId).
+func (c *Client) ApproveRollout(ctx context.Context, id PathID, params *ApproveRolloutParams, body ApproveRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewApproveRolloutRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CancelRollout Cancel a rollout
+//
+// Cancels the targets that have not ended. What is done stands.
+//
+// Corresponds with POST /v1/rollouts/{id}/cancel (the `CancelRollout` operationId).
+func (c *Client) CancelRollout(ctx context.Context, id PathID, params *CancelRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCancelRolloutRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PauseRollout Pause a rollout
+//
+// Starts no more targets. Those that are running finish.
+//
+// Corresponds with POST /v1/rollouts/{id}/pause (the `PauseRollout` operationId).
+func (c *Client) PauseRollout(ctx context.Context, id PathID, params *PauseRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPauseRolloutRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RejectRolloutWithBody Reject a rollout
+//
+// Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/rollouts/{id}/reject (the `RejectRollout` operationId).
+func (c *Client) RejectRolloutWithBody(ctx context.Context, id PathID, params *RejectRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRejectRolloutRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RejectRollout Reject a rollout
+//
+// Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/rollouts/{id}/reject (the `RejectRollout` operationId).
+func (c *Client) RejectRollout(ctx context.Context, id PathID, params *RejectRolloutParams, body RejectRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRejectRolloutRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ResumeRollout Resume a rollout
+//
+// Goes on after any pause, and accepts the failures so far.
+//
+// Corresponds with POST /v1/rollouts/{id}/resume (the `ResumeRollout` operationId).
+func (c *Client) ResumeRollout(ctx context.Context, id PathID, params *ResumeRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeRolloutRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RetryRollout Retry a rollout's failures
+//
+// Plans and runs the failed targets again, in the same rollout, which then goes on.
+//
+// Corresponds with POST /v1/rollouts/{id}/retry (the `RetryRollout` operationId).
+func (c *Client) RetryRollout(ctx context.Context, id PathID, params *RetryRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRetryRolloutRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RollbackRollout Roll a rollout back
+//
+// Cancels what is left of it, and starts a new rollout that puts back what each target had before. A target that something later has changed is left alone, and fails as `Superseded`.
+//
+// Corresponds with POST /v1/rollouts/{id}/rollback (the `RollbackRollout` operationId).
+func (c *Client) RollbackRollout(ctx context.Context, id PathID, params *RollbackRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRollbackRolloutRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListRolloutTargets List a rollout's targets
+//
+// In the order in which they run. Steps come without their bodies.
+//
+// Corresponds with GET /v1/rollouts/{id}/targets (the `ListRolloutTargets` operationId).
+func (c *Client) ListRolloutTargets(ctx context.Context, id PathID, params *ListRolloutTargetsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListRolloutTargetsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetRolloutTarget Read a rollout's target
+//
+// One target, with the body of each step.
+//
+// Corresponds with GET /v1/rollouts/{id}/targets/{subscriptionId} (the `GetRolloutTarget` operationId).
+func (c *Client) GetRolloutTarget(ctx context.Context, id PathID, subscriptionID GUID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetRolloutTargetRequest(c.Server, id, subscriptionID)
 	if err != nil {
 		return nil, err
 	}
@@ -6850,6 +7789,755 @@ func NewGetRequestTemplateRequest(server string, id PathID) (*http.Request, erro
 	return req, nil
 }
 
+// NewListRolloutsRequest constructs an http.Request for the ListRollouts method
+func NewListRolloutsRequest(server string, params *ListRolloutsParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Status != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "status", *params.Status, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Approvable != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "approvable", *params.Approvable, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewSubmitRolloutRequest calls the generic SubmitRollout builder with application/json body
+func NewSubmitRolloutRequest(server string, params *SubmitRolloutParams, body SubmitRolloutJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewSubmitRolloutRequestWithBody(server, params, "application/json", bodyReader)
+}
+
+// NewSubmitRolloutRequestWithBody constructs an http.Request for the SubmitRollout method, with any body, and a specified content type
+func NewSubmitRolloutRequestWithBody(server string, params *SubmitRolloutParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.DryRun != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dryRun", *params.DryRun, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+		if params.Prefer != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam1)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewGetRolloutRequest constructs an http.Request for the GetRollout method
+func NewGetRolloutRequest(server string, id PathID, params *GetRolloutParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+
+		if params.Prefer != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewApproveRolloutRequest calls the generic ApproveRollout builder with application/json body
+func NewApproveRolloutRequest(server string, id PathID, params *ApproveRolloutParams, body ApproveRolloutJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewApproveRolloutRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewApproveRolloutRequestWithBody constructs an http.Request for the ApproveRollout method, with any body, and a specified content type
+func NewApproveRolloutRequestWithBody(server string, id PathID, params *ApproveRolloutParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/approve"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewCancelRolloutRequest constructs an http.Request for the CancelRollout method
+func NewCancelRolloutRequest(server string, id PathID, params *CancelRolloutParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/cancel"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewPauseRolloutRequest constructs an http.Request for the PauseRollout method
+func NewPauseRolloutRequest(server string, id PathID, params *PauseRolloutParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/pause"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewRejectRolloutRequest calls the generic RejectRollout builder with application/json body
+func NewRejectRolloutRequest(server string, id PathID, params *RejectRolloutParams, body RejectRolloutJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRejectRolloutRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewRejectRolloutRequestWithBody constructs an http.Request for the RejectRollout method, with any body, and a specified content type
+func NewRejectRolloutRequestWithBody(server string, id PathID, params *RejectRolloutParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/reject"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewResumeRolloutRequest constructs an http.Request for the ResumeRollout method
+func NewResumeRolloutRequest(server string, id PathID, params *ResumeRolloutParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/resume"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewRetryRolloutRequest constructs an http.Request for the RetryRollout method
+func NewRetryRolloutRequest(server string, id PathID, params *RetryRolloutParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/retry"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+		if params.Prefer != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam1)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewRollbackRolloutRequest constructs an http.Request for the RollbackRollout method
+func NewRollbackRolloutRequest(server string, id PathID, params *RollbackRolloutParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/rollback"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+		if params.Prefer != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam1)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewListRolloutTargetsRequest constructs an http.Request for the ListRolloutTargets method
+func NewListRolloutTargetsRequest(server string, id PathID, params *ListRolloutTargetsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/targets"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Status != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "status", *params.Status, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetRolloutTargetRequest constructs an http.Request for the GetRolloutTarget method
+func NewGetRolloutTargetRequest(server string, id PathID, subscriptionID GUID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "subscriptionId", subscriptionID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: "uuid"})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/targets/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListTenantsRequest constructs an http.Request for the ListTenants method
 func NewListTenantsRequest(server string, params *ListTenantsParams) (*http.Request, error) {
 	var err error
@@ -8047,6 +9735,141 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/requests/{id}/template (the `GetRequestTemplate` operationId).
 	GetRequestTemplateWithResponse(ctx context.Context, id PathID, reqEditors ...RequestEditorFn) (*GetRequestTemplateResult, error)
+
+	// ListRolloutsWithResponse List rollouts
+	//
+	// The rollouts that the caller may see, newest first, without their `targets`, `requests` and `overrides`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/rollouts (the `ListRollouts` operationId).
+	ListRolloutsWithResponse(ctx context.Context, params *ListRolloutsParams, reqEditors ...RequestEditorFn) (*ListRolloutsResult, error)
+
+	// SubmitRolloutWithBodyWithResponse Submit a rollout
+	//
+	// Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts (the `SubmitRollout` operationId).
+	SubmitRolloutWithBodyWithResponse(ctx context.Context, params *SubmitRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SubmitRolloutResult, error)
+
+	// SubmitRolloutWithResponse Submit a rollout
+	//
+	// Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts (the `SubmitRollout` operationId).
+	SubmitRolloutWithResponse(ctx context.Context, params *SubmitRolloutParams, body SubmitRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*SubmitRolloutResult, error)
+
+	// GetRolloutWithResponse Read a rollout
+	//
+	// Its counts, and its failures by cause. Its caller, its approvers and those who may read all of its tenants can see it.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/rollouts/{id} (the `GetRollout` operationId).
+	GetRolloutWithResponse(ctx context.Context, id PathID, params *GetRolloutParams, reqEditors ...RequestEditorFn) (*GetRolloutResult, error)
+
+	// ApproveRolloutWithBodyWithResponse Approve a rollout
+	//
+	// Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/approve (the `ApproveRollout` operationId).
+	ApproveRolloutWithBodyWithResponse(ctx context.Context, id PathID, params *ApproveRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ApproveRolloutResult, error)
+
+	// ApproveRolloutWithResponse Approve a rollout
+	//
+	// Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/approve (the `ApproveRollout` operationId).
+	ApproveRolloutWithResponse(ctx context.Context, id PathID, params *ApproveRolloutParams, body ApproveRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*ApproveRolloutResult, error)
+
+	// CancelRolloutWithResponse Cancel a rollout
+	//
+	// Cancels the targets that have not ended. What is done stands.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/cancel (the `CancelRollout` operationId).
+	CancelRolloutWithResponse(ctx context.Context, id PathID, params *CancelRolloutParams, reqEditors ...RequestEditorFn) (*CancelRolloutResult, error)
+
+	// PauseRolloutWithResponse Pause a rollout
+	//
+	// Starts no more targets. Those that are running finish.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/pause (the `PauseRollout` operationId).
+	PauseRolloutWithResponse(ctx context.Context, id PathID, params *PauseRolloutParams, reqEditors ...RequestEditorFn) (*PauseRolloutResult, error)
+
+	// RejectRolloutWithBodyWithResponse Reject a rollout
+	//
+	// Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/reject (the `RejectRollout` operationId).
+	RejectRolloutWithBodyWithResponse(ctx context.Context, id PathID, params *RejectRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RejectRolloutResult, error)
+
+	// RejectRolloutWithResponse Reject a rollout
+	//
+	// Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/reject (the `RejectRollout` operationId).
+	RejectRolloutWithResponse(ctx context.Context, id PathID, params *RejectRolloutParams, body RejectRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*RejectRolloutResult, error)
+
+	// ResumeRolloutWithResponse Resume a rollout
+	//
+	// Goes on after any pause, and accepts the failures so far.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/resume (the `ResumeRollout` operationId).
+	ResumeRolloutWithResponse(ctx context.Context, id PathID, params *ResumeRolloutParams, reqEditors ...RequestEditorFn) (*ResumeRolloutResult, error)
+
+	// RetryRolloutWithResponse Retry a rollout's failures
+	//
+	// Plans and runs the failed targets again, in the same rollout, which then goes on.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/retry (the `RetryRollout` operationId).
+	RetryRolloutWithResponse(ctx context.Context, id PathID, params *RetryRolloutParams, reqEditors ...RequestEditorFn) (*RetryRolloutResult, error)
+
+	// RollbackRolloutWithResponse Roll a rollout back
+	//
+	// Cancels what is left of it, and starts a new rollout that puts back what each target had before. A target that something later has changed is left alone, and fails as `Superseded`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/rollback (the `RollbackRollout` operationId).
+	RollbackRolloutWithResponse(ctx context.Context, id PathID, params *RollbackRolloutParams, reqEditors ...RequestEditorFn) (*RollbackRolloutResult, error)
+
+	// ListRolloutTargetsWithResponse List a rollout's targets
+	//
+	// In the order in which they run. Steps come without their bodies.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/rollouts/{id}/targets (the `ListRolloutTargets` operationId).
+	ListRolloutTargetsWithResponse(ctx context.Context, id PathID, params *ListRolloutTargetsParams, reqEditors ...RequestEditorFn) (*ListRolloutTargetsResult, error)
+
+	// GetRolloutTargetWithResponse Read a rollout's target
+	//
+	// One target, with the body of each step.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/rollouts/{id}/targets/{subscriptionId} (the `GetRolloutTarget` operationId).
+	GetRolloutTargetWithResponse(ctx context.Context, id PathID, subscriptionID GUID, reqEditors ...RequestEditorFn) (*GetRolloutTargetResult, error)
 
 	// ListTenantsWithResponse List tenants
 	//
@@ -9778,6 +11601,613 @@ func (r GetRequestTemplateResult) ContentType() string {
 	return ""
 }
 
+type ListRolloutsResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *RolloutList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListRolloutsResult) GetJSON200() *RolloutList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListRolloutsResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListRolloutsResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListRolloutsResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListRolloutsResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListRolloutsResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// SubmitRolloutResult202Headers the declared response headers of an HTTP 202 response for SubmitRollout
+type SubmitRolloutResult202Headers struct {
+	Location          string
+	OperationLocation string
+}
+
+type SubmitRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *SubmitRolloutResult202Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r SubmitRolloutResult) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r SubmitRolloutResult) GetJSON202() *Rollout {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r SubmitRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r SubmitRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r SubmitRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r SubmitRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r SubmitRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetRolloutResult) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ApproveRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ApproveRolloutResult) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ApproveRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ApproveRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ApproveRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ApproveRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ApproveRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type CancelRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r CancelRolloutResult) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r CancelRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CancelRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CancelRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CancelRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CancelRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PauseRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PauseRolloutResult) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PauseRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PauseRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PauseRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PauseRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PauseRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type RejectRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RejectRolloutResult) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RejectRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RejectRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RejectRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RejectRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RejectRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ResumeRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ResumeRolloutResult) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ResumeRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ResumeRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ResumeRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ResumeRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ResumeRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RetryRolloutResult202Headers the declared response headers of an HTTP 202 response for RetryRollout
+type RetryRolloutResult202Headers struct {
+	Location          string
+	OperationLocation string
+}
+
+type RetryRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *RetryRolloutResult202Headers
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r RetryRolloutResult) GetJSON202() *Rollout {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RetryRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RetryRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RetryRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RetryRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RetryRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RollbackRolloutResult202Headers the declared response headers of an HTTP 202 response for RollbackRollout
+type RollbackRolloutResult202Headers struct {
+	Location          string
+	OperationLocation string
+}
+
+type RollbackRolloutResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *RollbackRolloutResult202Headers
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r RollbackRolloutResult) GetJSON202() *Rollout {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RollbackRolloutResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RollbackRolloutResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RollbackRolloutResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RollbackRolloutResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RollbackRolloutResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListRolloutTargetsResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *RolloutTargetList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListRolloutTargetsResult) GetJSON200() *RolloutTargetList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListRolloutTargetsResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListRolloutTargetsResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListRolloutTargetsResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListRolloutTargetsResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListRolloutTargetsResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetRolloutTargetResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *RolloutTarget
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetRolloutTargetResult) GetJSON200() *RolloutTarget {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetRolloutTargetResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetRolloutTargetResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetRolloutTargetResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetRolloutTargetResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetRolloutTargetResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListTenantsResult struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -11102,6 +13532,231 @@ func (c *ClientWithResponses) GetRequestTemplateWithResponse(ctx context.Context
 		return nil, err
 	}
 	return ParseGetRequestTemplateResult(rsp)
+}
+
+// ListRolloutsWithResponse List rollouts
+//
+// The rollouts that the caller may see, newest first, without their `targets`, `requests` and `overrides`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/rollouts (the `ListRollouts` operationId).
+func (c *ClientWithResponses) ListRolloutsWithResponse(ctx context.Context, params *ListRolloutsParams, reqEditors ...RequestEditorFn) (*ListRolloutsResult, error) {
+	rsp, err := c.ListRollouts(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListRolloutsResult(rsp)
+}
+
+// SubmitRolloutWithBodyWithResponse Submit a rollout
+//
+// Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts (the `SubmitRollout` operationId).
+func (c *ClientWithResponses) SubmitRolloutWithBodyWithResponse(ctx context.Context, params *SubmitRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SubmitRolloutResult, error) {
+	rsp, err := c.SubmitRolloutWithBody(ctx, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSubmitRolloutResult(rsp)
+}
+
+// SubmitRolloutWithResponse Submit a rollout
+//
+// Freezes the targets, and plans and judges each. It is refused if the rules refuse any target, or if more than `maxFailures` cannot take the change.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts (the `SubmitRollout` operationId).
+func (c *ClientWithResponses) SubmitRolloutWithResponse(ctx context.Context, params *SubmitRolloutParams, body SubmitRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*SubmitRolloutResult, error) {
+	rsp, err := c.SubmitRollout(ctx, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSubmitRolloutResult(rsp)
+}
+
+// GetRolloutWithResponse Read a rollout
+//
+// Its counts, and its failures by cause. Its caller, its approvers and those who may read all of its tenants can see it.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/rollouts/{id} (the `GetRollout` operationId).
+func (c *ClientWithResponses) GetRolloutWithResponse(ctx context.Context, id PathID, params *GetRolloutParams, reqEditors ...RequestEditorFn) (*GetRolloutResult, error) {
+	rsp, err := c.GetRollout(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetRolloutResult(rsp)
+}
+
+// ApproveRolloutWithBodyWithResponse Approve a rollout
+//
+// Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/approve (the `ApproveRollout` operationId).
+func (c *ClientWithResponses) ApproveRolloutWithBodyWithResponse(ctx context.Context, id PathID, params *ApproveRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ApproveRolloutResult, error) {
+	rsp, err := c.ApproveRolloutWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseApproveRolloutResult(rsp)
+}
+
+// ApproveRolloutWithResponse Approve a rollout
+//
+// Approves every target's plan at once. Neither the requester nor a beneficiary can approve.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/approve (the `ApproveRollout` operationId).
+func (c *ClientWithResponses) ApproveRolloutWithResponse(ctx context.Context, id PathID, params *ApproveRolloutParams, body ApproveRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*ApproveRolloutResult, error) {
+	rsp, err := c.ApproveRollout(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseApproveRolloutResult(rsp)
+}
+
+// CancelRolloutWithResponse Cancel a rollout
+//
+// Cancels the targets that have not ended. What is done stands.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/cancel (the `CancelRollout` operationId).
+func (c *ClientWithResponses) CancelRolloutWithResponse(ctx context.Context, id PathID, params *CancelRolloutParams, reqEditors ...RequestEditorFn) (*CancelRolloutResult, error) {
+	rsp, err := c.CancelRollout(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCancelRolloutResult(rsp)
+}
+
+// PauseRolloutWithResponse Pause a rollout
+//
+// Starts no more targets. Those that are running finish.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/pause (the `PauseRollout` operationId).
+func (c *ClientWithResponses) PauseRolloutWithResponse(ctx context.Context, id PathID, params *PauseRolloutParams, reqEditors ...RequestEditorFn) (*PauseRolloutResult, error) {
+	rsp, err := c.PauseRollout(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePauseRolloutResult(rsp)
+}
+
+// RejectRolloutWithBodyWithResponse Reject a rollout
+//
+// Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/reject (the `RejectRollout` operationId).
+func (c *ClientWithResponses) RejectRolloutWithBodyWithResponse(ctx context.Context, id PathID, params *RejectRolloutParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RejectRolloutResult, error) {
+	rsp, err := c.RejectRolloutWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRejectRolloutResult(rsp)
+}
+
+// RejectRolloutWithResponse Reject a rollout
+//
+// Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/reject (the `RejectRollout` operationId).
+func (c *ClientWithResponses) RejectRolloutWithResponse(ctx context.Context, id PathID, params *RejectRolloutParams, body RejectRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*RejectRolloutResult, error) {
+	rsp, err := c.RejectRollout(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRejectRolloutResult(rsp)
+}
+
+// ResumeRolloutWithResponse Resume a rollout
+//
+// Goes on after any pause, and accepts the failures so far.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/resume (the `ResumeRollout` operationId).
+func (c *ClientWithResponses) ResumeRolloutWithResponse(ctx context.Context, id PathID, params *ResumeRolloutParams, reqEditors ...RequestEditorFn) (*ResumeRolloutResult, error) {
+	rsp, err := c.ResumeRollout(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeRolloutResult(rsp)
+}
+
+// RetryRolloutWithResponse Retry a rollout's failures
+//
+// Plans and runs the failed targets again, in the same rollout, which then goes on.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/retry (the `RetryRollout` operationId).
+func (c *ClientWithResponses) RetryRolloutWithResponse(ctx context.Context, id PathID, params *RetryRolloutParams, reqEditors ...RequestEditorFn) (*RetryRolloutResult, error) {
+	rsp, err := c.RetryRollout(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRetryRolloutResult(rsp)
+}
+
+// RollbackRolloutWithResponse Roll a rollout back
+//
+// Cancels what is left of it, and starts a new rollout that puts back what each target had before. A target that something later has changed is left alone, and fails as `Superseded`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/rollback (the `RollbackRollout` operationId).
+func (c *ClientWithResponses) RollbackRolloutWithResponse(ctx context.Context, id PathID, params *RollbackRolloutParams, reqEditors ...RequestEditorFn) (*RollbackRolloutResult, error) {
+	rsp, err := c.RollbackRollout(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRollbackRolloutResult(rsp)
+}
+
+// ListRolloutTargetsWithResponse List a rollout's targets
+//
+// In the order in which they run. Steps come without their bodies.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/rollouts/{id}/targets (the `ListRolloutTargets` operationId).
+func (c *ClientWithResponses) ListRolloutTargetsWithResponse(ctx context.Context, id PathID, params *ListRolloutTargetsParams, reqEditors ...RequestEditorFn) (*ListRolloutTargetsResult, error) {
+	rsp, err := c.ListRolloutTargets(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListRolloutTargetsResult(rsp)
+}
+
+// GetRolloutTargetWithResponse Read a rollout's target
+//
+// One target, with the body of each step.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/rollouts/{id}/targets/{subscriptionId} (the `GetRolloutTarget` operationId).
+func (c *ClientWithResponses) GetRolloutTargetWithResponse(ctx context.Context, id PathID, subscriptionID GUID, reqEditors ...RequestEditorFn) (*GetRolloutTargetResult, error) {
+	rsp, err := c.GetRolloutTarget(ctx, id, subscriptionID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetRolloutTargetResult(rsp)
 }
 
 // ListTenantsWithResponse List tenants
@@ -12537,6 +15192,469 @@ func ParseGetRequestTemplateResult(rsp *http.Response) (*GetRequestTemplateResul
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest JSONObject
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListRolloutsResult parses an HTTP response from a ListRolloutsWithResponse call
+func ParseListRolloutsResult(rsp *http.Response) (*ListRolloutsResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListRolloutsResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest RolloutList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseSubmitRolloutResult parses an HTTP response from a SubmitRolloutWithResponse call
+func ParseSubmitRolloutResult(rsp *http.Response) (*SubmitRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &SubmitRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 202:
+		var headers SubmitRolloutResult202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		if values := rsp.Header.Values("Operation-Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Operation-Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.OperationLocation = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseGetRolloutResult parses an HTTP response from a GetRolloutWithResponse call
+func ParseGetRolloutResult(rsp *http.Response) (*GetRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseApproveRolloutResult parses an HTTP response from a ApproveRolloutWithResponse call
+func ParseApproveRolloutResult(rsp *http.Response) (*ApproveRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ApproveRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseCancelRolloutResult parses an HTTP response from a CancelRolloutWithResponse call
+func ParseCancelRolloutResult(rsp *http.Response) (*CancelRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CancelRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePauseRolloutResult parses an HTTP response from a PauseRolloutWithResponse call
+func ParsePauseRolloutResult(rsp *http.Response) (*PauseRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PauseRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRejectRolloutResult parses an HTTP response from a RejectRolloutWithResponse call
+func ParseRejectRolloutResult(rsp *http.Response) (*RejectRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RejectRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseResumeRolloutResult parses an HTTP response from a ResumeRolloutWithResponse call
+func ParseResumeRolloutResult(rsp *http.Response) (*ResumeRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ResumeRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRetryRolloutResult parses an HTTP response from a RetryRolloutWithResponse call
+func ParseRetryRolloutResult(rsp *http.Response) (*RetryRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RetryRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 202:
+		var headers RetryRolloutResult202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		if values := rsp.Header.Values("Operation-Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Operation-Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.OperationLocation = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseRollbackRolloutResult parses an HTTP response from a RollbackRolloutWithResponse call
+func ParseRollbackRolloutResult(rsp *http.Response) (*RollbackRolloutResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RollbackRolloutResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 202:
+		var headers RollbackRolloutResult202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		if values := rsp.Header.Values("Operation-Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Operation-Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.OperationLocation = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseListRolloutTargetsResult parses an HTTP response from a ListRolloutTargetsWithResponse call
+func ParseListRolloutTargetsResult(rsp *http.Response) (*ListRolloutTargetsResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListRolloutTargetsResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest RolloutTargetList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetRolloutTargetResult parses an HTTP response from a GetRolloutTargetWithResponse call
+func ParseGetRolloutTargetResult(rsp *http.Response) (*GetRolloutTargetResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetRolloutTargetResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest RolloutTarget
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -528,6 +528,69 @@ func (e RequestStatus) Valid() bool {
 	}
 }
 
+// Defines values for RolloutStatus.
+const (
+	RolloutStatusAwaitingApproval RolloutStatus = "AwaitingApproval"
+	RolloutStatusAwaitingCustomer RolloutStatus = "AwaitingCustomer"
+	RolloutStatusCanceled         RolloutStatus = "Canceled"
+	RolloutStatusFailed           RolloutStatus = "Failed"
+	RolloutStatusPaused           RolloutStatus = "Paused"
+	RolloutStatusQueued           RolloutStatus = "Queued"
+	RolloutStatusRunning          RolloutStatus = "Running"
+	RolloutStatusSucceeded        RolloutStatus = "Succeeded"
+)
+
+// Valid indicates whether the value is a known member of the RolloutStatus enum.
+func (e RolloutStatus) Valid() bool {
+	switch e {
+	case RolloutStatusAwaitingApproval:
+		return true
+	case RolloutStatusAwaitingCustomer:
+		return true
+	case RolloutStatusCanceled:
+		return true
+	case RolloutStatusFailed:
+		return true
+	case RolloutStatusPaused:
+		return true
+	case RolloutStatusQueued:
+		return true
+	case RolloutStatusRunning:
+		return true
+	case RolloutStatusSucceeded:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for RolloutTargetStatus.
+const (
+	RolloutTargetStatusCanceled  RolloutTargetStatus = "Canceled"
+	RolloutTargetStatusFailed    RolloutTargetStatus = "Failed"
+	RolloutTargetStatusPending   RolloutTargetStatus = "Pending"
+	RolloutTargetStatusRunning   RolloutTargetStatus = "Running"
+	RolloutTargetStatusSucceeded RolloutTargetStatus = "Succeeded"
+)
+
+// Valid indicates whether the value is a known member of the RolloutTargetStatus enum.
+func (e RolloutTargetStatus) Valid() bool {
+	switch e {
+	case RolloutTargetStatusCanceled:
+		return true
+	case RolloutTargetStatusFailed:
+		return true
+	case RolloutTargetStatusPending:
+		return true
+	case RolloutTargetStatusRunning:
+		return true
+	case RolloutTargetStatusSucceeded:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for SelectorKind.
 const (
 	SelectorKindPolicyDefinitionReferenceID SelectorKind = "policyDefinitionReferenceId"
@@ -2610,6 +2673,396 @@ type RoleAssignment struct {
 // Examples: acdd72a7-3385-48ef-bd42-f606fba81ae7
 type RoleID = string
 
+// Rollout What was sent, and what became of it. A dry run has `preview` and no `id`, and is `Failed` if the submission would be refused.
+//
+// Examples: {"counts":{"canceled":0,"failed":0,"pending":270,"running":29,"succeeded":1,"total":300},"createdAt":"2027-03-01T09:00:00Z","failures":[],"id":"rol_3xo53xiaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga","maxFailures":0,"plan":{"actions":{"create":600},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0},"requestedBy":{"objectId":"aaaaaaaa-3333-4000-8000-000000000001","tenantId":"aaaaaaaa-0000-4000-8000-000000000000"},"status":"Running","wave":2,"waveSizes":[1,29,270]}
+type Rollout struct {
+	// Approval The approvals that a request needs.
+	//
+	// Examples: {"given":0,"lapsesAt":"2027-03-08T09:00:00Z","required":1}
+	Approval *Approval `json:"approval,omitempty"`
+
+	// ConfirmWaves As sent.
+	ConfirmWaves bool `json:"confirmWaves,omitempty,omitzero"`
+
+	// Counts Targets by status.
+	//
+	// Examples: {"canceled":0,"failed":3,"pending":0,"running":0,"succeeded":297,"total":300}
+	Counts RolloutCounts `json:"counts"`
+
+	// CreatedAt An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	CreatedAt Time `json:"createdAt"`
+
+	// Error Why a request or step ended badly or, while it waits, ARM's last refusal.
+	//
+	// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","message":"The scope is locked."}
+	Error *Failure `json:"error,omitempty"`
+
+	// Failures The failed targets by cause, the commonest first.
+	Failures []RolloutFailure `json:"failures"`
+
+	// FinishedAt An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	FinishedAt Time `json:"finishedAt,omitempty,omitzero"`
+
+	// ID An opaque id that starts with its type.
+	//
+	// Examples: asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+	ID ID `json:"id,omitempty,omitzero"`
+
+	// MaxFailures As sent.
+	MaxFailures int `json:"maxFailures"`
+
+	// Overrides Parameter values by tenant id. Each replaces the value in every policy or blueprint assignment that gives that parameter.
+	//
+	// Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
+	Overrides RolloutOverrides `json:"overrides,omitempty,omitzero"`
+
+	// PauseBetweenWaves An ISO 8601 duration of weeks, days, hours, minutes and seconds.
+	//
+	// Examples: PT8H
+	PauseBetweenWaves Duration `json:"pauseBetweenWaves,omitempty,omitzero"`
+
+	// Plan The targets' plans at submission, in sum.
+	//
+	// Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
+	Plan RolloutPlan `json:"plan"`
+
+	// Preview In a dry run, every target.
+	Preview []RolloutTarget `json:"preview,omitempty,omitzero"`
+
+	// Reason Why, for approvers and the audit trail.
+	//
+	// Examples: Tagging baseline
+	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Reference The caller's own reference, such as a ticket.
+	//
+	// Examples: CHG-1042
+	Reference Reference `json:"reference,omitempty,omitzero"`
+
+	// RequestedBy Who did something. Tenantry's own work has `system` and no ids.
+	//
+	// Examples: {"name":"admin","objectId":"aaaaaaaa-3333-4000-8000-000000000001","tenantId":"aaaaaaaa-0000-4000-8000-000000000000"}
+	RequestedBy Actor `json:"requestedBy"`
+
+	// Requests As sent.
+	Requests []RolloutRequest `json:"requests,omitempty,omitzero"`
+
+	// RollbackOf The rollout that this one undoes.
+	//
+	// Examples: asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+	RollbackOf ID `json:"rollbackOf,omitempty,omitzero"`
+
+	// RolledBackBy The rollout that undoes this one.
+	//
+	// Examples: asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+	RolledBackBy ID `json:"rolledBackBy,omitempty,omitzero"`
+
+	// Status A request's status, or `Paused`. It is `Succeeded` only if every target is. Only a retry moves it on from `Failed`.
+	//
+	// Examples: Running
+	Status RolloutStatus `json:"status"`
+
+	// Targets The subscriptions named, then those of the tenants named, then those of the tenants that have all the labels. An empty selector is refused.
+	//
+	// Examples: {"exclude":["cccccccc-0000-4000-8000-000000000000"],"labels":{"tier":"gold"}}
+	Targets *RolloutSelector `json:"targets,omitempty"`
+
+	// Waiting The reason is `Paused`, `TooManyFailures`, `ConfirmWave`, `BetweenWaves` or `Stopping`.
+	//
+	// Examples: {"reason":"Throttled","until":"2027-03-01T09:00:05Z"}
+	Waiting *Waiting `json:"waiting,omitempty"`
+
+	// Wave The wave that it has come to, from 1.
+	Wave int `json:"wave"`
+
+	// WaveSizes How many targets each wave has.
+	WaveSizes []int `json:"waveSizes"`
+
+	// Waves How many targets have been started by the end of each wave, as counts or percentages. Any left over make a last wave.
+	//
+	// Examples: ["1","10%","100%"]
+	Waves RolloutWaves `json:"waves,omitempty,omitzero"`
+}
+
+// RolloutCounts Targets by status.
+//
+// Examples: {"canceled":0,"failed":3,"pending":0,"running":0,"succeeded":297,"total":300}
+type RolloutCounts struct {
+	// Canceled Canceled with the rollout.
+	Canceled int `json:"canceled"`
+
+	// Failed A request did not succeed, or none could be made.
+	Failed int `json:"failed"`
+
+	// Pending Not started.
+	Pending int `json:"pending"`
+
+	// Running Started and not ended.
+	Running int `json:"running"`
+
+	// Succeeded Every request succeeded.
+	Succeeded int `json:"succeeded"`
+
+	// Total All of them.
+	Total int `json:"total"`
+}
+
+// RolloutFailure The targets that failed for one cause.
+//
+// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","count":1,"message":"The scope is locked.","tenantIds":["bbbbbbbb-0000-4000-8000-000000000000"]}
+type RolloutFailure struct {
+	// AzureCode ARM's own code.
+	AzureCode string `json:"azureCode,omitempty,omitzero"`
+
+	// Code A stable code.
+	Code string `json:"code"`
+
+	// Count How many targets.
+	Count int `json:"count"`
+
+	// Message What happened on the first of them.
+	Message string `json:"message"`
+
+	// TenantIds The first ten tenants.
+	TenantIds []GUID `json:"tenantIds"`
+}
+
+// RolloutInput Requests to run on many subscriptions.
+//
+// Examples: {"requests":[{"policyAssignment":{"identity":{"type":"SystemAssigned"},"name":"inherit-project-tag","parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54","scope":"/subscriptions/{subscriptionId}"}}],"targets":{"labels":{"tier":"gold"}},"waves":["1","10%","100%"]}
+type RolloutInput struct {
+	// ConfirmWaves Pause after each wave but the last, until someone resumes.
+	ConfirmWaves bool `json:"confirmWaves,omitempty,omitzero"`
+
+	// MaxFailures How many targets may fail before it stops by itself. The default is 0.
+	MaxFailures int `json:"maxFailures,omitempty,omitzero"`
+
+	// Overrides Parameter values by tenant id. Each replaces the value in every policy or blueprint assignment that gives that parameter.
+	//
+	// Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
+	Overrides RolloutOverrides `json:"overrides,omitempty,omitzero"`
+
+	// PauseBetweenWaves How long to wait after each wave but the last.
+	//
+	// Examples: PT8H
+	PauseBetweenWaves Duration `json:"pauseBetweenWaves,omitempty,omitzero"`
+
+	// Reason Why, for approvers and the audit trail.
+	//
+	// Examples: Tagging baseline
+	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Reference The caller's own reference, such as a ticket.
+	//
+	// Examples: CHG-1042
+	Reference Reference `json:"reference,omitempty,omitzero"`
+
+	// Requests What runs on each target, as one batch.
+	Requests []RolloutRequest `json:"requests"`
+
+	// Targets The subscriptions named, then those of the tenants named, then those of the tenants that have all the labels. An empty selector is refused.
+	//
+	// Examples: {"exclude":["cccccccc-0000-4000-8000-000000000000"],"labels":{"tier":"gold"}}
+	Targets RolloutSelector `json:"targets"`
+
+	// Waves How many targets have been started by the end of each wave, as counts or percentages. Any left over make a last wave.
+	//
+	// Examples: ["1","10%","100%"]
+	Waves RolloutWaves `json:"waves,omitempty,omitzero"`
+}
+
+// RolloutList A list of rollouts.
+//
+// Examples: {"value":[]}
+type RolloutList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink NextLink `json:"nextLink,omitempty,omitzero"`
+
+	// Value The rollouts.
+	Value []Rollout `json:"value"`
+}
+
+// RolloutOverrides Parameter values by tenant id. Each replaces the value in every policy or blueprint assignment that gives that parameter.
+//
+// Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
+type RolloutOverrides map[string]Parameters
+
+// RolloutPlan The targets' plans at submission, in sum.
+//
+// Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
+type RolloutPlan struct {
+	// Actions How many steps are forecast to `create`, `update`, `delete`, `run` or do `none`.
+	Actions map[string]int `json:"actions"`
+
+	// Hash Covers every target and its steps. An approval names it.
+	Hash string `json:"hash"`
+
+	// Privileged How many steps are privileged.
+	Privileged int `json:"privileged"`
+}
+
+// RolloutRequest A request with no `tenantId`, and exactly one kind. Its scope starts with `/subscriptions/{subscriptionId}`, which other ids and parameter values may use too.
+//
+// Examples: {"roleAssignment":{"principalId":"dddddddd-3333-4000-8000-000000000001","principalType":"User","roleName":"Reader","scope":"/subscriptions/{subscriptionId}"}}
+type RolloutRequest struct {
+	// Adopt Take over what someone else made under the same identity.
+	Adopt bool `json:"adopt,omitempty,omitzero"`
+
+	// BlueprintAssignment A published version of a blueprint on a subscription.
+	//
+	// Examples: {"blueprint":"baseline","name":"baseline","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001","version":"1.0"}
+	BlueprintAssignment *BlueprintAssignment `json:"blueprintAssignment,omitempty"`
+
+	// Delegation A Lighthouse delegation of a subscription or resource group.
+	//
+	// Examples: {"authorizations":[{"principalId":"aaaaaaaa-2222-4000-8000-000000000000","roleDefinitionId":"acdd72a7-3385-48ef-bd42-f606fba81ae7"}],"name":"Managed services","scope":"/subscriptions/cccccccc-1111-4000-8000-000000000001"}
+	Delegation *Delegation `json:"delegation,omitempty"`
+
+	// ExpiresAt When it ends.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	ExpiresAt Time `json:"expiresAt,omitempty,omitzero"`
+
+	// ExpiresIn How long it lasts, from when it is made on each target.
+	//
+	// Examples: PT8H
+	ExpiresIn Duration `json:"expiresIn,omitempty,omitzero"`
+
+	// OnDrift What to do when Azure no longer matches. The default only reports.
+	//
+	// Examples: report
+	OnDrift OnDrift `json:"onDrift,omitempty,omitzero"`
+
+	// PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
+	//
+	// Examples: {"identity":{"type":"SystemAssigned"},"name":"inherit-project-tag","parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001"}
+	PolicyAssignment *PolicyAssignment `json:"policyAssignment,omitempty"`
+
+	// PolicyDefinition A custom policy definition at a subscription or management group.
+	//
+	// Examples: {"mode":"All","name":"audit-public-ips","policyRule":{"if":{"equals":"Microsoft.Network/publicIPAddresses","field":"type"},"then":{"effect":"audit"}},"scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001"}
+	PolicyDefinition *PolicyDefinition `json:"policyDefinition,omitempty"`
+
+	// PolicyExemption An exemption of a scope from a policy assignment.
+	//
+	// Examples: {"exemptionCategory":"Waiver","name":"legacy-data","policyAssignmentId":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/providers/Microsoft.Authorization/policyAssignments/inherit-project-tag","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-data"}
+	PolicyExemption *PolicyExemption `json:"policyExemption,omitempty"`
+
+	// PolicySetDefinition A custom initiative at a subscription or management group.
+	//
+	// Examples: {"name":"tagging","policyDefinitions":[{"parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54"}],"scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001"}
+	PolicySetDefinition *PolicySetDefinition `json:"policySetDefinition,omitempty"`
+
+	// Reason Why, for approvers and the audit trail.
+	//
+	// Examples: Tagging baseline
+	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Reference The caller's own reference, such as a ticket.
+	//
+	// Examples: CHG-1042
+	Reference Reference `json:"reference,omitempty,omitzero"`
+
+	// RoleAssignment A role for a principal at a scope. Give `roleDefinitionId` or `roleName`.
+	//
+	// Examples: {"principalId":"dddddddd-3333-4000-8000-000000000001","principalType":"User","roleName":"Reader","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001"}
+	RoleAssignment *RoleAssignment `json:"roleAssignment,omitempty"`
+}
+
+// RolloutSelector The subscriptions named, then those of the tenants named, then those of the tenants that have all the labels. An empty selector is refused.
+//
+// Examples: {"exclude":["cccccccc-0000-4000-8000-000000000000"],"labels":{"tier":"gold"}}
+type RolloutSelector struct {
+	// Exclude Tenants and subscriptions to leave out.
+	Exclude []GUID `json:"exclude,omitempty,omitzero"`
+
+	// Labels Labels, by which rules and rollouts select tenants.
+	//
+	// Examples: {"tier":"gold"}
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// SubscriptionIds These subscriptions.
+	SubscriptionIds []GUID `json:"subscriptionIds,omitempty,omitzero"`
+
+	// TenantIds Every subscription of these tenants.
+	TenantIds []GUID `json:"tenantIds,omitempty,omitzero"`
+}
+
+// RolloutStatus A request's status, or `Paused`. It is `Succeeded` only if every target is. Only a retry moves it on from `Failed`.
+//
+// Examples: Running
+type RolloutStatus string
+
+// RolloutTarget One subscription of a rollout. A tenant in which none can be seen is one failed target, with no `subscriptionId`.
+//
+// Examples: {"requestIds":[],"status":"Pending","steps":[],"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001","tenantId":"bbbbbbbb-0000-4000-8000-000000000000","wave":1}
+type RolloutTarget struct {
+	// Error Why a request or step ended badly or, while it waits, ARM's last refusal.
+	//
+	// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","message":"The scope is locked."}
+	Error *Failure `json:"error,omitempty"`
+
+	// RequestIds The requests made there, those of earlier tries included.
+	RequestIds []ID `json:"requestIds"`
+
+	// Status Where a target stands.
+	//
+	// Examples: Failed
+	Status RolloutTargetStatus `json:"status"`
+
+	// Steps The steps of all its requests: a forecast until it ends, then what was done.
+	Steps []Step `json:"steps"`
+
+	// SubscriptionID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	SubscriptionID GUID `json:"subscriptionId,omitempty,omitzero"`
+
+	// TenantID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	TenantID GUID `json:"tenantId"`
+
+	// TenantName The tenant's display name at submission.
+	TenantName string `json:"tenantName,omitempty,omitzero"`
+
+	// Warnings Things to know that do not stop it.
+	Warnings []string `json:"warnings,omitempty,omitzero"`
+
+	// Wave Its wave, from 1.
+	Wave int `json:"wave"`
+}
+
+// RolloutTargetList A list of targets.
+//
+// Examples: {"value":[]}
+type RolloutTargetList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink NextLink `json:"nextLink,omitempty,omitzero"`
+
+	// Value The targets.
+	Value []RolloutTarget `json:"value"`
+}
+
+// RolloutTargetStatus Where a target stands.
+//
+// Examples: Failed
+type RolloutTargetStatus string
+
+// RolloutWaves How many targets have been started by the end of each wave, as counts or percentages. Any left over make a last wave.
+//
+// Examples: ["1","10%","100%"]
+type RolloutWaves = []string
+
 // Scope An ARM scope: `/`, a management group, a subscription, a resource group or a resource.
 //
 // Examples: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app
@@ -3277,6 +3730,99 @@ type RetryRequestParams struct {
 	Prefer Prefer `json:"Prefer,omitempty,omitzero"`
 }
 
+// ListRolloutsParams defines parameters for ListRollouts.
+type ListRolloutsParams struct {
+	// Status Only rollouts in this status.
+	Status RolloutStatus `form:"status,omitempty" json:"status,omitempty,omitzero"`
+
+	// Approvable Only rollouts that wait for an approval that the caller can give.
+	Approvable bool `form:"approvable,omitempty" json:"approvable,omitempty,omitzero"`
+
+	// Limit The most entries on a page. The default is 100.
+	Limit Limit `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+}
+
+// SubmitRolloutParams defines parameters for SubmitRollout.
+type SubmitRolloutParams struct {
+	// DryRun Answer 200 with what would be done, and store nothing.
+	DryRun DryRun `form:"dryRun,omitempty" json:"dryRun,omitempty,omitzero"`
+
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+
+	// Prefer `wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.
+	Prefer Prefer `json:"Prefer,omitempty,omitzero"`
+}
+
+// GetRolloutParams defines parameters for GetRollout.
+type GetRolloutParams struct {
+	// Prefer `wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.
+	Prefer Prefer `json:"Prefer,omitempty,omitzero"`
+}
+
+// ApproveRolloutParams defines parameters for ApproveRollout.
+type ApproveRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+}
+
+// CancelRolloutParams defines parameters for CancelRollout.
+type CancelRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+}
+
+// PauseRolloutParams defines parameters for PauseRollout.
+type PauseRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+}
+
+// RejectRolloutParams defines parameters for RejectRollout.
+type RejectRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+}
+
+// ResumeRolloutParams defines parameters for ResumeRollout.
+type ResumeRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+}
+
+// RetryRolloutParams defines parameters for RetryRollout.
+type RetryRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+
+	// Prefer `wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.
+	Prefer Prefer `json:"Prefer,omitempty,omitzero"`
+}
+
+// RollbackRolloutParams defines parameters for RollbackRollout.
+type RollbackRolloutParams struct {
+	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+
+	// Prefer `wait=N` holds the answer for up to N seconds (60 at most), until the request is final or needs a person.
+	Prefer Prefer `json:"Prefer,omitempty,omitzero"`
+}
+
+// ListRolloutTargetsParams defines parameters for ListRolloutTargets.
+type ListRolloutTargetsParams struct {
+	// Status Only targets in this status.
+	Status RolloutTargetStatus `form:"status,omitempty" json:"status,omitempty,omitzero"`
+
+	// Limit The most entries on a page. The default is 100.
+	Limit Limit `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+}
+
 // ListTenantsParams defines parameters for ListTenants.
 type ListTenantsParams struct {
 	// Limit The most entries on a page. The default is 100.
@@ -3366,6 +3912,15 @@ type ApproveRequestJSONRequestBody = ApprovalInput
 
 // RejectRequestJSONRequestBody defines body for RejectRequest for application/json ContentType.
 type RejectRequestJSONRequestBody = RejectionInput
+
+// SubmitRolloutJSONRequestBody defines body for SubmitRollout for application/json ContentType.
+type SubmitRolloutJSONRequestBody = RolloutInput
+
+// ApproveRolloutJSONRequestBody defines body for ApproveRollout for application/json ContentType.
+type ApproveRolloutJSONRequestBody = ApprovalInput
+
+// RejectRolloutJSONRequestBody defines body for RejectRollout for application/json ContentType.
+type RejectRolloutJSONRequestBody = RejectionInput
 
 // PutTenantJSONRequestBody defines body for PutTenant for application/json ContentType.
 type PutTenantJSONRequestBody = TenantInput
@@ -3477,6 +4032,42 @@ type ServerInterface interface {
 	// GetRequestTemplate Get the customer's template
 	// (GET /v1/requests/{id}/template)
 	GetRequestTemplate(w http.ResponseWriter, r *http.Request, id PathID)
+	// ListRollouts List rollouts
+	// (GET /v1/rollouts)
+	ListRollouts(w http.ResponseWriter, r *http.Request, params ListRolloutsParams)
+	// SubmitRollout Submit a rollout
+	// (POST /v1/rollouts)
+	SubmitRollout(w http.ResponseWriter, r *http.Request, params SubmitRolloutParams)
+	// GetRollout Read a rollout
+	// (GET /v1/rollouts/{id})
+	GetRollout(w http.ResponseWriter, r *http.Request, id PathID, params GetRolloutParams)
+	// ApproveRollout Approve a rollout
+	// (POST /v1/rollouts/{id}/approve)
+	ApproveRollout(w http.ResponseWriter, r *http.Request, id PathID, params ApproveRolloutParams)
+	// CancelRollout Cancel a rollout
+	// (POST /v1/rollouts/{id}/cancel)
+	CancelRollout(w http.ResponseWriter, r *http.Request, id PathID, params CancelRolloutParams)
+	// PauseRollout Pause a rollout
+	// (POST /v1/rollouts/{id}/pause)
+	PauseRollout(w http.ResponseWriter, r *http.Request, id PathID, params PauseRolloutParams)
+	// RejectRollout Reject a rollout
+	// (POST /v1/rollouts/{id}/reject)
+	RejectRollout(w http.ResponseWriter, r *http.Request, id PathID, params RejectRolloutParams)
+	// ResumeRollout Resume a rollout
+	// (POST /v1/rollouts/{id}/resume)
+	ResumeRollout(w http.ResponseWriter, r *http.Request, id PathID, params ResumeRolloutParams)
+	// RetryRollout Retry a rollout's failures
+	// (POST /v1/rollouts/{id}/retry)
+	RetryRollout(w http.ResponseWriter, r *http.Request, id PathID, params RetryRolloutParams)
+	// RollbackRollout Roll a rollout back
+	// (POST /v1/rollouts/{id}/rollback)
+	RollbackRollout(w http.ResponseWriter, r *http.Request, id PathID, params RollbackRolloutParams)
+	// ListRolloutTargets List a rollout's targets
+	// (GET /v1/rollouts/{id}/targets)
+	ListRolloutTargets(w http.ResponseWriter, r *http.Request, id PathID, params ListRolloutTargetsParams)
+	// GetRolloutTarget Read a rollout's target
+	// (GET /v1/rollouts/{id}/targets/{subscriptionId})
+	GetRolloutTarget(w http.ResponseWriter, r *http.Request, id PathID, subscriptionID GUID)
 	// ListTenants List tenants
 	// (GET /v1/tenants)
 	ListTenants(w http.ResponseWriter, r *http.Request, params ListTenantsParams)
@@ -3713,6 +4304,78 @@ func (_ Unimplemented) RetryRequest(w http.ResponseWriter, r *http.Request, id P
 // GetRequestTemplate Get the customer's template
 // (GET /v1/requests/{id}/template)
 func (_ Unimplemented) GetRequestTemplate(w http.ResponseWriter, r *http.Request, id PathID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListRollouts List rollouts
+// (GET /v1/rollouts)
+func (_ Unimplemented) ListRollouts(w http.ResponseWriter, r *http.Request, params ListRolloutsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// SubmitRollout Submit a rollout
+// (POST /v1/rollouts)
+func (_ Unimplemented) SubmitRollout(w http.ResponseWriter, r *http.Request, params SubmitRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetRollout Read a rollout
+// (GET /v1/rollouts/{id})
+func (_ Unimplemented) GetRollout(w http.ResponseWriter, r *http.Request, id PathID, params GetRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ApproveRollout Approve a rollout
+// (POST /v1/rollouts/{id}/approve)
+func (_ Unimplemented) ApproveRollout(w http.ResponseWriter, r *http.Request, id PathID, params ApproveRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// CancelRollout Cancel a rollout
+// (POST /v1/rollouts/{id}/cancel)
+func (_ Unimplemented) CancelRollout(w http.ResponseWriter, r *http.Request, id PathID, params CancelRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PauseRollout Pause a rollout
+// (POST /v1/rollouts/{id}/pause)
+func (_ Unimplemented) PauseRollout(w http.ResponseWriter, r *http.Request, id PathID, params PauseRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RejectRollout Reject a rollout
+// (POST /v1/rollouts/{id}/reject)
+func (_ Unimplemented) RejectRollout(w http.ResponseWriter, r *http.Request, id PathID, params RejectRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ResumeRollout Resume a rollout
+// (POST /v1/rollouts/{id}/resume)
+func (_ Unimplemented) ResumeRollout(w http.ResponseWriter, r *http.Request, id PathID, params ResumeRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RetryRollout Retry a rollout's failures
+// (POST /v1/rollouts/{id}/retry)
+func (_ Unimplemented) RetryRollout(w http.ResponseWriter, r *http.Request, id PathID, params RetryRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RollbackRollout Roll a rollout back
+// (POST /v1/rollouts/{id}/rollback)
+func (_ Unimplemented) RollbackRollout(w http.ResponseWriter, r *http.Request, id PathID, params RollbackRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListRolloutTargets List a rollout's targets
+// (GET /v1/rollouts/{id}/targets)
+func (_ Unimplemented) ListRolloutTargets(w http.ResponseWriter, r *http.Request, id PathID, params ListRolloutTargetsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetRolloutTarget Read a rollout's target
+// (GET /v1/rollouts/{id}/targets/{subscriptionId})
+func (_ Unimplemented) GetRolloutTarget(w http.ResponseWriter, r *http.Request, id PathID, subscriptionID GUID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -5435,6 +6098,692 @@ func (siw *ServerInterfaceWrapper) GetRequestTemplate(w http.ResponseWriter, r *
 	handler.ServeHTTP(w, r)
 }
 
+// ListRollouts operation middleware
+func (siw *ServerInterfaceWrapper) ListRollouts(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListRolloutsParams
+
+	// ------------- Optional query parameter "status" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "status", r.URL.Query(), &params.Status, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "status"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "status", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "approvable" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "approvable", r.URL.Query(), &params.Approvable, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "approvable"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "approvable", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListRollouts(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// SubmitRollout operation middleware
+func (siw *ServerInterfaceWrapper) SubmitRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params SubmitRolloutParams
+
+	// ------------- Optional query parameter "dryRun" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dryRun", r.URL.Query(), &params.DryRun, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dryRun"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dryRun", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.SubmitRollout(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetRollout operation middleware
+func (siw *ServerInterfaceWrapper) GetRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetRolloutParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ApproveRollout operation middleware
+func (siw *ServerInterfaceWrapper) ApproveRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ApproveRolloutParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ApproveRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// CancelRollout operation middleware
+func (siw *ServerInterfaceWrapper) CancelRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params CancelRolloutParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.CancelRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PauseRollout operation middleware
+func (siw *ServerInterfaceWrapper) PauseRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PauseRolloutParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PauseRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RejectRollout operation middleware
+func (siw *ServerInterfaceWrapper) RejectRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params RejectRolloutParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RejectRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ResumeRollout operation middleware
+func (siw *ServerInterfaceWrapper) ResumeRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ResumeRolloutParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ResumeRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RetryRollout operation middleware
+func (siw *ServerInterfaceWrapper) RetryRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params RetryRolloutParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RetryRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RollbackRollout operation middleware
+func (siw *ServerInterfaceWrapper) RollbackRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params RollbackRolloutParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = IdempotencyKey
+
+	}
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RollbackRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListRolloutTargets operation middleware
+func (siw *ServerInterfaceWrapper) ListRolloutTargets(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListRolloutTargetsParams
+
+	// ------------- Optional query parameter "status" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "status", r.URL.Query(), &params.Status, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "status"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "status", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListRolloutTargets(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetRolloutTarget operation middleware
+func (siw *ServerInterfaceWrapper) GetRolloutTarget(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "subscriptionId" -------------
+	var subscriptionID GUID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "subscriptionId", chi.URLParam(r, "subscriptionId"), &subscriptionID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "uuid", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "subscriptionId", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetRolloutTarget(w, r, id, subscriptionID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListTenants operation middleware
 func (siw *ServerInterfaceWrapper) ListTenants(w http.ResponseWriter, r *http.Request) {
 
@@ -6270,6 +7619,42 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/tenants/{tenantId}/verify", wrapper.VerifyTenant)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/rollouts", wrapper.ListRollouts)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts", wrapper.SubmitRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/rollouts/{id}", wrapper.GetRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/rollouts/{id}/targets", wrapper.ListRolloutTargets)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/rollouts/{id}/targets/{subscriptionId}", wrapper.GetRolloutTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/approve", wrapper.ApproveRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/reject", wrapper.RejectRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/pause", wrapper.PauseRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/resume", wrapper.ResumeRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/cancel", wrapper.CancelRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/retry", wrapper.RetryRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/rollback", wrapper.RollbackRollout)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/webhooks", wrapper.ListWebhooks)
@@ -7839,6 +9224,567 @@ func (response GetRequestTemplatedefaultApplicationProblemPlusJSONResponse) Visi
 	return err
 }
 
+type ListRolloutsRequestObject struct {
+	Params ListRolloutsParams
+}
+
+type ListRolloutsResponseObject interface {
+	VisitListRolloutsResponse(w http.ResponseWriter) error
+}
+
+type ListRollouts200JSONResponse RolloutList
+
+func (response ListRollouts200JSONResponse) VisitListRolloutsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListRolloutsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListRolloutsdefaultApplicationProblemPlusJSONResponse) VisitListRolloutsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type SubmitRolloutRequestObject struct {
+	Params SubmitRolloutParams
+	Body   *SubmitRolloutJSONRequestBody
+}
+
+type SubmitRolloutResponseObject interface {
+	VisitSubmitRolloutResponse(w http.ResponseWriter) error
+}
+
+type SubmitRollout200JSONResponse Rollout
+
+func (response SubmitRollout200JSONResponse) VisitSubmitRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type SubmitRollout202ResponseHeaders struct {
+	Location          string
+	OperationLocation string
+}
+
+type SubmitRollout202JSONResponse struct {
+	Body    Rollout
+	Headers SubmitRollout202ResponseHeaders
+}
+
+func (response SubmitRollout202JSONResponse) VisitSubmitRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Operation-Location", response.Headers.OperationLocation, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Operation-Location: %w", err)
+		}
+		w.Header().Set("Operation-Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type SubmitRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response SubmitRolloutdefaultApplicationProblemPlusJSONResponse) VisitSubmitRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetRolloutRequestObject struct {
+	ID     PathID `json:"id"`
+	Params GetRolloutParams
+}
+
+type GetRolloutResponseObject interface {
+	VisitGetRolloutResponse(w http.ResponseWriter) error
+}
+
+type GetRollout200JSONResponse Rollout
+
+func (response GetRollout200JSONResponse) VisitGetRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetRolloutdefaultApplicationProblemPlusJSONResponse) VisitGetRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ApproveRolloutRequestObject struct {
+	ID     PathID `json:"id"`
+	Params ApproveRolloutParams
+	Body   *ApproveRolloutJSONRequestBody
+}
+
+type ApproveRolloutResponseObject interface {
+	VisitApproveRolloutResponse(w http.ResponseWriter) error
+}
+
+type ApproveRollout200JSONResponse Rollout
+
+func (response ApproveRollout200JSONResponse) VisitApproveRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ApproveRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ApproveRolloutdefaultApplicationProblemPlusJSONResponse) VisitApproveRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type CancelRolloutRequestObject struct {
+	ID     PathID `json:"id"`
+	Params CancelRolloutParams
+}
+
+type CancelRolloutResponseObject interface {
+	VisitCancelRolloutResponse(w http.ResponseWriter) error
+}
+
+type CancelRollout200JSONResponse Rollout
+
+func (response CancelRollout200JSONResponse) VisitCancelRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type CancelRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response CancelRolloutdefaultApplicationProblemPlusJSONResponse) VisitCancelRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PauseRolloutRequestObject struct {
+	ID     PathID `json:"id"`
+	Params PauseRolloutParams
+}
+
+type PauseRolloutResponseObject interface {
+	VisitPauseRolloutResponse(w http.ResponseWriter) error
+}
+
+type PauseRollout200JSONResponse Rollout
+
+func (response PauseRollout200JSONResponse) VisitPauseRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PauseRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PauseRolloutdefaultApplicationProblemPlusJSONResponse) VisitPauseRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RejectRolloutRequestObject struct {
+	ID     PathID `json:"id"`
+	Params RejectRolloutParams
+	Body   *RejectRolloutJSONRequestBody
+}
+
+type RejectRolloutResponseObject interface {
+	VisitRejectRolloutResponse(w http.ResponseWriter) error
+}
+
+type RejectRollout200JSONResponse Rollout
+
+func (response RejectRollout200JSONResponse) VisitRejectRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RejectRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RejectRolloutdefaultApplicationProblemPlusJSONResponse) VisitRejectRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeRolloutRequestObject struct {
+	ID     PathID `json:"id"`
+	Params ResumeRolloutParams
+}
+
+type ResumeRolloutResponseObject interface {
+	VisitResumeRolloutResponse(w http.ResponseWriter) error
+}
+
+type ResumeRollout200JSONResponse Rollout
+
+func (response ResumeRollout200JSONResponse) VisitResumeRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ResumeRolloutdefaultApplicationProblemPlusJSONResponse) VisitResumeRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RetryRolloutRequestObject struct {
+	ID     PathID `json:"id"`
+	Params RetryRolloutParams
+}
+
+type RetryRolloutResponseObject interface {
+	VisitRetryRolloutResponse(w http.ResponseWriter) error
+}
+
+type RetryRollout202ResponseHeaders struct {
+	Location          string
+	OperationLocation string
+}
+
+type RetryRollout202JSONResponse struct {
+	Body    Rollout
+	Headers RetryRollout202ResponseHeaders
+}
+
+func (response RetryRollout202JSONResponse) VisitRetryRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Operation-Location", response.Headers.OperationLocation, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Operation-Location: %w", err)
+		}
+		w.Header().Set("Operation-Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RetryRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RetryRolloutdefaultApplicationProblemPlusJSONResponse) VisitRetryRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RollbackRolloutRequestObject struct {
+	ID     PathID `json:"id"`
+	Params RollbackRolloutParams
+}
+
+type RollbackRolloutResponseObject interface {
+	VisitRollbackRolloutResponse(w http.ResponseWriter) error
+}
+
+type RollbackRollout202ResponseHeaders struct {
+	Location          string
+	OperationLocation string
+}
+
+type RollbackRollout202JSONResponse struct {
+	Body    Rollout
+	Headers RollbackRollout202ResponseHeaders
+}
+
+func (response RollbackRollout202JSONResponse) VisitRollbackRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Operation-Location", response.Headers.OperationLocation, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Operation-Location: %w", err)
+		}
+		w.Header().Set("Operation-Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RollbackRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RollbackRolloutdefaultApplicationProblemPlusJSONResponse) VisitRollbackRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListRolloutTargetsRequestObject struct {
+	ID     PathID `json:"id"`
+	Params ListRolloutTargetsParams
+}
+
+type ListRolloutTargetsResponseObject interface {
+	VisitListRolloutTargetsResponse(w http.ResponseWriter) error
+}
+
+type ListRolloutTargets200JSONResponse RolloutTargetList
+
+func (response ListRolloutTargets200JSONResponse) VisitListRolloutTargetsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListRolloutTargetsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListRolloutTargetsdefaultApplicationProblemPlusJSONResponse) VisitListRolloutTargetsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetRolloutTargetRequestObject struct {
+	ID             PathID `json:"id"`
+	SubscriptionID GUID   `json:"subscriptionId"`
+}
+
+type GetRolloutTargetResponseObject interface {
+	VisitGetRolloutTargetResponse(w http.ResponseWriter) error
+}
+
+type GetRolloutTarget200JSONResponse RolloutTarget
+
+func (response GetRolloutTarget200JSONResponse) VisitGetRolloutTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetRolloutTargetdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetRolloutTargetdefaultApplicationProblemPlusJSONResponse) VisitGetRolloutTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListTenantsRequestObject struct {
 	Params ListTenantsParams
 }
@@ -8582,6 +10528,42 @@ type StrictServerInterface interface {
 	// GetRequestTemplate Get the customer's template
 	// (GET /v1/requests/{id}/template)
 	GetRequestTemplate(ctx context.Context, request GetRequestTemplateRequestObject) (GetRequestTemplateResponseObject, error)
+	// ListRollouts List rollouts
+	// (GET /v1/rollouts)
+	ListRollouts(ctx context.Context, request ListRolloutsRequestObject) (ListRolloutsResponseObject, error)
+	// SubmitRollout Submit a rollout
+	// (POST /v1/rollouts)
+	SubmitRollout(ctx context.Context, request SubmitRolloutRequestObject) (SubmitRolloutResponseObject, error)
+	// GetRollout Read a rollout
+	// (GET /v1/rollouts/{id})
+	GetRollout(ctx context.Context, request GetRolloutRequestObject) (GetRolloutResponseObject, error)
+	// ApproveRollout Approve a rollout
+	// (POST /v1/rollouts/{id}/approve)
+	ApproveRollout(ctx context.Context, request ApproveRolloutRequestObject) (ApproveRolloutResponseObject, error)
+	// CancelRollout Cancel a rollout
+	// (POST /v1/rollouts/{id}/cancel)
+	CancelRollout(ctx context.Context, request CancelRolloutRequestObject) (CancelRolloutResponseObject, error)
+	// PauseRollout Pause a rollout
+	// (POST /v1/rollouts/{id}/pause)
+	PauseRollout(ctx context.Context, request PauseRolloutRequestObject) (PauseRolloutResponseObject, error)
+	// RejectRollout Reject a rollout
+	// (POST /v1/rollouts/{id}/reject)
+	RejectRollout(ctx context.Context, request RejectRolloutRequestObject) (RejectRolloutResponseObject, error)
+	// ResumeRollout Resume a rollout
+	// (POST /v1/rollouts/{id}/resume)
+	ResumeRollout(ctx context.Context, request ResumeRolloutRequestObject) (ResumeRolloutResponseObject, error)
+	// RetryRollout Retry a rollout's failures
+	// (POST /v1/rollouts/{id}/retry)
+	RetryRollout(ctx context.Context, request RetryRolloutRequestObject) (RetryRolloutResponseObject, error)
+	// RollbackRollout Roll a rollout back
+	// (POST /v1/rollouts/{id}/rollback)
+	RollbackRollout(ctx context.Context, request RollbackRolloutRequestObject) (RollbackRolloutResponseObject, error)
+	// ListRolloutTargets List a rollout's targets
+	// (GET /v1/rollouts/{id}/targets)
+	ListRolloutTargets(ctx context.Context, request ListRolloutTargetsRequestObject) (ListRolloutTargetsResponseObject, error)
+	// GetRolloutTarget Read a rollout's target
+	// (GET /v1/rollouts/{id}/targets/{subscriptionId})
+	GetRolloutTarget(ctx context.Context, request GetRolloutTargetRequestObject) (GetRolloutTargetResponseObject, error)
 	// ListTenants List tenants
 	// (GET /v1/tenants)
 	ListTenants(ctx context.Context, request ListTenantsRequestObject) (ListTenantsResponseObject, error)
@@ -9521,6 +11503,349 @@ func (sh *strictHandler) GetRequestTemplate(w http.ResponseWriter, r *http.Reque
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetRequestTemplateResponseObject); ok {
 		if err := validResponse.VisitGetRequestTemplateResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListRollouts operation middleware
+func (sh *strictHandler) ListRollouts(w http.ResponseWriter, r *http.Request, params ListRolloutsParams) {
+	var request ListRolloutsRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListRollouts(ctx, request.(ListRolloutsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListRollouts")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListRolloutsResponseObject); ok {
+		if err := validResponse.VisitListRolloutsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// SubmitRollout operation middleware
+func (sh *strictHandler) SubmitRollout(w http.ResponseWriter, r *http.Request, params SubmitRolloutParams) {
+	var request SubmitRolloutRequestObject
+
+	request.Params = params
+
+	var body SubmitRolloutJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.SubmitRollout(ctx, request.(SubmitRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "SubmitRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(SubmitRolloutResponseObject); ok {
+		if err := validResponse.VisitSubmitRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetRollout operation middleware
+func (sh *strictHandler) GetRollout(w http.ResponseWriter, r *http.Request, id PathID, params GetRolloutParams) {
+	var request GetRolloutRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetRollout(ctx, request.(GetRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetRolloutResponseObject); ok {
+		if err := validResponse.VisitGetRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ApproveRollout operation middleware
+func (sh *strictHandler) ApproveRollout(w http.ResponseWriter, r *http.Request, id PathID, params ApproveRolloutParams) {
+	var request ApproveRolloutRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body ApproveRolloutJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ApproveRollout(ctx, request.(ApproveRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ApproveRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ApproveRolloutResponseObject); ok {
+		if err := validResponse.VisitApproveRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// CancelRollout operation middleware
+func (sh *strictHandler) CancelRollout(w http.ResponseWriter, r *http.Request, id PathID, params CancelRolloutParams) {
+	var request CancelRolloutRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.CancelRollout(ctx, request.(CancelRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "CancelRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(CancelRolloutResponseObject); ok {
+		if err := validResponse.VisitCancelRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PauseRollout operation middleware
+func (sh *strictHandler) PauseRollout(w http.ResponseWriter, r *http.Request, id PathID, params PauseRolloutParams) {
+	var request PauseRolloutRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PauseRollout(ctx, request.(PauseRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PauseRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PauseRolloutResponseObject); ok {
+		if err := validResponse.VisitPauseRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RejectRollout operation middleware
+func (sh *strictHandler) RejectRollout(w http.ResponseWriter, r *http.Request, id PathID, params RejectRolloutParams) {
+	var request RejectRolloutRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body RejectRolloutJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RejectRollout(ctx, request.(RejectRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RejectRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RejectRolloutResponseObject); ok {
+		if err := validResponse.VisitRejectRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ResumeRollout operation middleware
+func (sh *strictHandler) ResumeRollout(w http.ResponseWriter, r *http.Request, id PathID, params ResumeRolloutParams) {
+	var request ResumeRolloutRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ResumeRollout(ctx, request.(ResumeRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ResumeRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ResumeRolloutResponseObject); ok {
+		if err := validResponse.VisitResumeRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RetryRollout operation middleware
+func (sh *strictHandler) RetryRollout(w http.ResponseWriter, r *http.Request, id PathID, params RetryRolloutParams) {
+	var request RetryRolloutRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RetryRollout(ctx, request.(RetryRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RetryRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RetryRolloutResponseObject); ok {
+		if err := validResponse.VisitRetryRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RollbackRollout operation middleware
+func (sh *strictHandler) RollbackRollout(w http.ResponseWriter, r *http.Request, id PathID, params RollbackRolloutParams) {
+	var request RollbackRolloutRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RollbackRollout(ctx, request.(RollbackRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RollbackRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RollbackRolloutResponseObject); ok {
+		if err := validResponse.VisitRollbackRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListRolloutTargets operation middleware
+func (sh *strictHandler) ListRolloutTargets(w http.ResponseWriter, r *http.Request, id PathID, params ListRolloutTargetsParams) {
+	var request ListRolloutTargetsRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListRolloutTargets(ctx, request.(ListRolloutTargetsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListRolloutTargets")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListRolloutTargetsResponseObject); ok {
+		if err := validResponse.VisitListRolloutTargetsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetRolloutTarget operation middleware
+func (sh *strictHandler) GetRolloutTarget(w http.ResponseWriter, r *http.Request, id PathID, subscriptionID GUID) {
+	var request GetRolloutTargetRequestObject
+
+	request.ID = id
+	request.SubscriptionID = subscriptionID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetRolloutTarget(ctx, request.(GetRolloutTargetRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetRolloutTarget")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetRolloutTargetResponseObject); ok {
+		if err := validResponse.VisitGetRolloutTargetResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
