@@ -1,0 +1,164 @@
+package drift
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/intake"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+const (
+	// findingsAtOnce is as many as one change should hold its tenant's lock for.
+	findingsAtOnce = 250
+	// repairRetry is when a repair that could not be submitted is tried again.
+	repairRetry = time.Minute
+)
+
+// change applies findings under their tenant's lock.
+type change struct {
+	*store.Ledger
+	service *Service
+	// recoveries and repairs are submitted once the change is committed.
+	recoveries, repairs []*governance.Assignment
+}
+
+// apply calls decide with each finding of one tenant and its assignment as it is now, in order.
+func (s *Service) apply(ctx context.Context, findings []*finding, decide func(*change, *finding, *governance.Assignment)) error {
+	for chunk := range slices.Chunk(findings, findingsAtOnce) {
+		about := store.Change{Tenants: []uuid.UUID{chunk[0].Assignment.ID.Tenant}}
+		for _, f := range chunk {
+			about.Assignments = append(about.Assignments, f.Assignment.ID)
+		}
+		var c *change
+		err := s.Store.Update(ctx, about, func(l *store.Ledger) error {
+			c = &change{Ledger: l, service: s}
+			for _, f := range chunk {
+				decide(c, f, l.Assignment(f.Assignment.ID))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if c.Installation().Halted {
+			continue // both fall due again
+		}
+		for _, a := range c.recoveries {
+			s.logUnsubmitted(ctx, a, s.Intake.Recover(ctx, a))
+		}
+		for _, a := range c.repairs {
+			if err := s.repair(ctx, a); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// settleDoubt ends a doubt that is due if Azure is as it should be, and otherwise has it put right and read again.
+func (c *change) settleDoubt(f *finding, a *governance.Assignment, proven bool) {
+	switch doubt := c.service.Doubt; {
+	case !proven:
+		a.DoubtUntil = c.Now().Add(doubt / 4)
+	case !f.wrong() || !a.Ours():
+		a.DoubtUntil = time.Time{}
+	default:
+		// A removal goes by AzureID, which may be that of a grant that was adopted and has gone.
+		if f.stray != "" && !strings.EqualFold(f.stray, a.AzureID) {
+			a.AzureID, a.Origin = f.stray, api.OriginCreated
+		}
+		a.DoubtUntil, c.recoveries = c.Now().Add(doubt), append(c.recoveries, a)
+	}
+}
+
+// compare records how an assignment that is held stands in Azure.
+//
+// On one that has drifted, CheckAt says that a repair is owed. It is set with the
+// drift and cleared once the repair is submitted or refused, so none is lost or repeated.
+func (c *change) compare(f *finding, a *governance.Assignment) {
+	if f.wrong() && f.excused() {
+		return
+	}
+	if !f.wrong() && a.ConfirmedAt.IsZero() {
+		a.ConfirmedAt = c.Now()
+	}
+	had, owed := len(a.Drift) > 0, len(a.Drift) > 0 && !a.CheckAt.IsZero()
+	a.Drift = slices.Concat(f.differences, c.driftOfPieces(a))
+	a.Status, a.CheckAt = reachedStatus(a), time.Time{}
+	if a.Auxiliary {
+		return
+	}
+	has := len(a.Drift) > 0
+	switch {
+	case has && !had:
+		c.announce(AssignmentDrifted, a)
+	case had && !has:
+		c.announce(AssignmentRecovered, a)
+	}
+	if has && (owed || !had) && a.OnDrift == api.OnDriftRepair && a.Ours() {
+		a.CheckAt, c.repairs = c.Now().Add(max(c.service.scaled(repairRetry), time.Second)), append(c.repairs, a)
+	}
+}
+
+// reachedStatus is the status of an assignment that is held, in a subscription that can be seen.
+func reachedStatus(a *governance.Assignment) api.AssignmentStatus {
+	if len(a.Drift) > 0 {
+		return api.AssignmentStatusDrifted
+	}
+	return api.AssignmentStatusActive
+}
+
+// driftOfPieces returns the drift of the parts that lists leave out, such as a delegation's definition.
+func (c *change) driftOfPieces(a *governance.Assignment) (drift []api.Difference) {
+	c.Preload(a.Parts...)
+	for _, id := range a.Parts {
+		if part := c.Assignment(id); part.Auxiliary {
+			for _, difference := range part.Drift {
+				difference.Field = pieceName(part) + "." + difference.Field
+				drift = append(drift, difference)
+			}
+		}
+	}
+	return drift
+}
+
+// pieceName is the singular of a part's ARM type, such as registrationDefinition.
+func pieceName(part *governance.Assignment) string {
+	typ := string(part.Resource)
+	return strings.TrimSuffix(typ[strings.LastIndexByte(typ, '/')+1:], "s")
+}
+
+func (c *change) announce(typ governance.EventType, a *governance.Assignment) {
+	event := a.Event(typ, nil)
+	event.Data.Actor, event.Data.Drift = sweeper.Actor(), a.Drift
+	c.Record(event)
+}
+
+// repair submits the repair that an assignment is owed. It stays owed unless it is accepted or refused for good.
+func (s *Service) repair(ctx context.Context, a *governance.Assignment) error {
+	err := s.Intake.Repair(ctx, a)
+	s.logUnsubmitted(ctx, a, err)
+	if problem := governance.AsProblem(err); err != nil && (problem == nil || problem.Class == governance.Unavailable || problem.Class == governance.TooMany) {
+		return nil
+	}
+	return s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{a.ID.Tenant}, Assignments: []governance.AssignmentID{a.ID}}, func(l *store.Ledger) error {
+		if now := l.Assignment(a.ID); now.CheckAt.Equal(a.CheckAt) {
+			now.CheckAt = time.Time{}
+		}
+		return nil
+	})
+}
+
+func (s *Service) logUnsubmitted(ctx context.Context, a *governance.Assignment, err error) {
+	if err != nil && !errors.Is(err, intake.ErrMoved) && ctx.Err() == nil {
+		s.Logger.WarnContext(ctx, "could not submit a request to put an assignment right", "assignment", a.ID.String(), "error", err)
+	}
+}
