@@ -521,6 +521,33 @@ paths:
       responses:
         "200": {description: What was found., content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/tenants/{tenantId}/sweep:
+    post:
+      operationId: sweepTenant
+      tags: [tenants]
+      summary: Compare a tenant with Azure
+      description: Compares every assignment in the tenant with Azure now, and answers once their statuses are up to date. Needs `manageTenants`.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+      responses:
+        "200": {description: What the sweep found., content: {application/json: {schema: {$ref: "#/components/schemas/SweepReport"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/tenants/{tenantId}/unmanaged:
+    get:
+      operationId: listUnmanaged
+      tags: [tenants]
+      summary: List what could be adopted
+      description: |
+        Reads from Azure what exists in the tenant's subscriptions and is not looked after, each with a request that adopts it
+        without a write. The list is in an order in which those requests can be submitted. Needs `read`.
+      parameters:
+        - $ref: "#/components/parameters/TenantId"
+        - $ref: "#/components/parameters/KindFilter"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: What is not looked after., content: {application/json: {schema: {$ref: "#/components/schemas/UnmanagedList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/rollouts:
     post:
       operationId: submitRollout
@@ -1890,6 +1917,64 @@ components:
         actions: {type: array, description: The actions that are not allowed., items: {type: string}}
         roleDefinitionId: {$ref: "#/components/schemas/Guid", description: A built-in role that allows them.}
       examples: [{capability: assignPolicy, actions: [Microsoft.Authorization/policyAssignments/write], roleDefinitionId: 36243c78-bf99-498c-9df9-86d9f8d28608}]
+    SweepReport:
+      type: object
+      description: How a tenant's assignments stand after a sweep.
+      required: [tenantId, active, drifted, unreachable, unchecked]
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        active: {type: integer, description: How many match Azure.}
+        drifted: {type: integer, description: How many are missing or changed.}
+        unreachable: {type: integer, description: How many are in a subscription that cannot be seen.}
+        unchecked: {type: integer, description: "How many keep their status, because a request is changing them, Azure may not show them yet, or a read failed."}
+        warnings: {type: array, description: Azure's limits that are near., items: {type: string}}
+        unread: {type: array, description: What could not be read., items: {$ref: "#/components/schemas/Unread"}}
+      examples: [{tenantId: bbbbbbbb-0000-4000-8000-000000000000, active: 41, drifted: 1, unreachable: 0, unchecked: 0}]
+    Unread:
+      type: object
+      description: A part of a tenant that Azure did not show.
+      required: [scope, message]
+      properties:
+        scope: {$ref: "#/components/schemas/Scope"}
+        resource: {type: string, description: "The ARM type, unless nothing at the scope could be read."}
+        message: {type: string, description: Why not.}
+      examples: [{scope: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001, resource: Microsoft.Authorization/policyAssignments, message: The client has no right to read them.}]
+    Unmanaged:
+      type: object
+      description: Something in Azure that Tenantry does not look after. It has either `request` or `notAdoptable`.
+      required: [azureId, kind, scope]
+      properties:
+        azureId: {$ref: "#/components/schemas/AzureId"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        scope: {$ref: "#/components/schemas/Scope"}
+        request: {$ref: "#/components/schemas/RequestInput", x-go-type-skip-optional-pointer: false}
+        notAdoptable: {$ref: "#/components/schemas/NotAdoptable"}
+      examples:
+        - azureId: /subscriptions/dddddddd-1111-4000-8000-000000000001/providers/Microsoft.Authorization/roleAssignments/7c1f0c0e-52b1-4a53-9d6b-0d2f4f6e8a10
+          kind: roleAssignment
+          scope: /subscriptions/dddddddd-1111-4000-8000-000000000001
+          request:
+            tenantId: dddddddd-0000-4000-8000-000000000000
+            adopt: true
+            roleAssignment: {scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, principalId: dddddddd-3333-4000-8000-000000000001, principalType: User, roleDefinitionId: acdd72a7-3385-48ef-bd42-f606fba81ae7}
+    NotAdoptable:
+      type: object
+      description: Why something has no request of its own.
+      x-go-type-skip-optional-pointer: false
+      required: [code, message]
+      properties:
+        code: {type: string, description: "`AdoptedWithPolicy`, `WouldWrite`, or the code with which a request for it is refused, such as `OwnPrincipal`."}
+        message: {type: string, description: The reason in words.}
+      examples: [{code: OwnPrincipal, message: "This is Tenantry's own principal, which gets roles only by a delegation."}]
+    UnmanagedList:
+      type: object
+      description: A list of what Tenantry does not look after.
+      required: [value]
+      properties:
+        value: {type: array, description: The entries., items: {$ref: "#/components/schemas/Unmanaged"}}
+        unread: {type: array, description: What the tenant's credential may not read., items: {$ref: "#/components/schemas/Unread"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
     RolloutInput:
       type: object
       description: Requests to run on many subscriptions.

@@ -1919,6 +1919,17 @@ type NonComplianceMessage struct {
 	PolicyDefinitionReferenceID *string `json:"policyDefinitionReferenceId,omitempty"`
 }
 
+// NotAdoptable Why something has no request of its own.
+//
+// Examples: {"code":"OwnPrincipal","message":"This is Tenantry's own principal, which gets roles only by a delegation."}
+type NotAdoptable struct {
+	// Code `AdoptedWithPolicy`, `WouldWrite`, or the code with which a request for it is refused, such as `OwnPrincipal`.
+	Code string `json:"code"`
+
+	// Message The reason in words.
+	Message string `json:"message"`
+}
+
 // OffboardInput How to offboard a tenant.
 //
 // Examples: {"mode":"remove"}
@@ -3218,6 +3229,34 @@ type SubscriptionVerification struct {
 	SubscriptionID GUID `json:"subscriptionId"`
 }
 
+// SweepReport How a tenant's assignments stand after a sweep.
+//
+// Examples: {"active":41,"drifted":1,"tenantId":"bbbbbbbb-0000-4000-8000-000000000000","unchecked":0,"unreachable":0}
+type SweepReport struct {
+	// Active How many match Azure.
+	Active int `json:"active"`
+
+	// Drifted How many are missing or changed.
+	Drifted int `json:"drifted"`
+
+	// TenantID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	TenantID GUID `json:"tenantId"`
+
+	// Unchecked How many keep their status, because a request is changing them, Azure may not show them yet, or a read failed.
+	Unchecked int `json:"unchecked"`
+
+	// Unreachable How many are in a subscription that cannot be seen.
+	Unreachable int `json:"unreachable"`
+
+	// Unread What could not be read.
+	Unread *[]Unread `json:"unread,omitempty"`
+
+	// Warnings Azure's limits that are near.
+	Warnings *[]string `json:"warnings,omitempty"`
+}
+
 // Tenant A tenant under governance.
 //
 // Examples: {"access":"lighthouse","backlog":0,"credential":"home","displayName":"Contoso","labels":{},"paused":false,"subscriptions":[{"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001"}],"tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
@@ -3303,6 +3342,68 @@ type TenantList struct {
 //
 // Examples: 2027-03-01T17:00:00Z
 type Time = time.Time
+
+// Unmanaged Something in Azure that Tenantry does not look after. It has either `request` or `notAdoptable`.
+//
+// Examples: {"azureId":"/subscriptions/dddddddd-1111-4000-8000-000000000001/providers/Microsoft.Authorization/roleAssignments/7c1f0c0e-52b1-4a53-9d6b-0d2f4f6e8a10","kind":"roleAssignment","request":{"adopt":true,"roleAssignment":{"principalId":"dddddddd-3333-4000-8000-000000000001","principalType":"User","roleDefinitionId":"acdd72a7-3385-48ef-bd42-f606fba81ae7","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001"},"tenantId":"dddddddd-0000-4000-8000-000000000000"},"scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001"}
+type Unmanaged struct {
+	// AzureID A full ARM id.
+	//
+	// Examples: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54
+	AzureID AzureID `json:"azureId"`
+
+	// Kind What a request asks for.
+	//
+	// Examples: roleAssignment
+	Kind Kind `json:"kind"`
+
+	// NotAdoptable Why something has no request of its own.
+	//
+	// Examples: {"code":"OwnPrincipal","message":"This is Tenantry's own principal, which gets roles only by a delegation."}
+	NotAdoptable *NotAdoptable `json:"notAdoptable,omitempty"`
+
+	// Request One change in one tenant. Give exactly one kind.
+	//
+	// Examples: {"policyAssignment":{"identity":{"type":"SystemAssigned"},"name":"inherit-project-tag","parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app"},"reason":"Tagging baseline","tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
+	Request *RequestInput `json:"request,omitempty"`
+
+	// Scope An ARM scope: `/`, a management group, a subscription, a resource group or a resource.
+	//
+	// Examples: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app
+	Scope Scope `json:"scope"`
+}
+
+// UnmanagedList A list of what Tenantry does not look after.
+//
+// Examples: {"value":[]}
+type UnmanagedList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink *NextLink `json:"nextLink,omitempty"`
+
+	// Unread What the tenant's credential may not read.
+	Unread *[]Unread `json:"unread,omitempty"`
+
+	// Value The entries.
+	Value []Unmanaged `json:"value"`
+}
+
+// Unread A part of a tenant that Azure did not show.
+//
+// Examples: {"message":"The client has no right to read them.","resource":"Microsoft.Authorization/policyAssignments","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001"}
+type Unread struct {
+	// Message Why not.
+	Message string `json:"message"`
+
+	// Resource The ARM type, unless nothing at the scope could be read.
+	Resource *string `json:"resource,omitempty"`
+
+	// Scope An ARM scope: `/`, a management group, a subscription, a resource group or a resource.
+	//
+	// Examples: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app
+	Scope Scope `json:"scope"`
+}
 
 // Verification What Tenantry can do in a tenant.
 //
@@ -3838,6 +3939,18 @@ type OffboardTenantParams struct {
 
 	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// ListUnmanagedParams defines parameters for ListUnmanaged.
+type ListUnmanagedParams struct {
+	// Kind Only this kind.
+	Kind *KindFilter `form:"kind,omitempty" json:"kind,omitempty"`
+
+	// Limit The most entries on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // ListWebhooksParams defines parameters for ListWebhooks.
@@ -4485,6 +4598,21 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/tenants/{tenantId}/resume (the `ResumeTenant` operationId).
 	ResumeTenant(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SweepTenant Compare a tenant with Azure
+	//
+	// Compares every assignment in the tenant with Azure now, and answers once their statuses are up to date. Needs `manageTenants`.
+	//
+	// Corresponds with POST /v1/tenants/{tenantId}/sweep (the `SweepTenant` operationId).
+	SweepTenant(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListUnmanaged List what could be adopted
+	//
+	// Reads from Azure what exists in the tenant's subscriptions and is not looked after, each with a request that adopts it
+	// without a write. The list is in an order in which those requests can be submitted. Needs `read`.
+	//
+	// Corresponds with GET /v1/tenants/{tenantId}/unmanaged (the `ListUnmanaged` operationId).
+	ListUnmanaged(ctx context.Context, tenantID TenantID, params *ListUnmanagedParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// VerifyTenantWithBody Verify a tenant
 	//
@@ -5648,6 +5776,41 @@ func (c *Client) PauseTenant(ctx context.Context, tenantID TenantID, reqEditors 
 // Corresponds with POST /v1/tenants/{tenantId}/resume (the `ResumeTenant` operationId).
 func (c *Client) ResumeTenant(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewResumeTenantRequest(c.Server, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SweepTenant Compare a tenant with Azure
+//
+// Compares every assignment in the tenant with Azure now, and answers once their statuses are up to date. Needs `manageTenants`.
+//
+// Corresponds with POST /v1/tenants/{tenantId}/sweep (the `SweepTenant` operationId).
+func (c *Client) SweepTenant(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSweepTenantRequest(c.Server, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListUnmanaged List what could be adopted
+//
+// Reads from Azure what exists in the tenant's subscriptions and is not looked after, each with a request that adopts it
+// without a write. The list is in an order in which those requests can be submitted. Needs `read`.
+//
+// Corresponds with GET /v1/tenants/{tenantId}/unmanaged (the `ListUnmanaged` operationId).
+func (c *Client) ListUnmanaged(ctx context.Context, tenantID TenantID, params *ListUnmanagedParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListUnmanagedRequest(c.Server, tenantID, params)
 	if err != nil {
 		return nil, err
 	}
@@ -8876,6 +9039,125 @@ func NewResumeTenantRequest(server string, tenantID TenantID) (*http.Request, er
 	return req, nil
 }
 
+// NewSweepTenantRequest constructs an http.Request for the SweepTenant method
+func NewSweepTenantRequest(server string, tenantID TenantID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "tenantId", tenantID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: "uuid"})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/tenants/" + pathParam0 + "/sweep"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListUnmanagedRequest constructs an http.Request for the ListUnmanaged method
+func NewListUnmanagedRequest(server string, tenantID TenantID, params *ListUnmanagedParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "tenantId", tenantID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: "uuid"})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/tenants/" + pathParam0 + "/unmanaged"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Kind != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "kind", *params.Kind, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewVerifyTenantRequest calls the generic VerifyTenant builder with application/json body
 func NewVerifyTenantRequest(server string, tenantID TenantID, body VerifyTenantJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -9951,6 +10233,25 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/tenants/{tenantId}/resume (the `ResumeTenant` operationId).
 	ResumeTenantWithResponse(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*ResumeTenantResult, error)
+
+	// SweepTenantWithResponse Compare a tenant with Azure
+	//
+	// Compares every assignment in the tenant with Azure now, and answers once their statuses are up to date. Needs `manageTenants`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/tenants/{tenantId}/sweep (the `SweepTenant` operationId).
+	SweepTenantWithResponse(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*SweepTenantResult, error)
+
+	// ListUnmanagedWithResponse List what could be adopted
+	//
+	// Reads from Azure what exists in the tenant's subscriptions and is not looked after, each with a request that adopts it
+	// without a write. The list is in an order in which those requests can be submitted. Needs `read`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/tenants/{tenantId}/unmanaged (the `ListUnmanaged` operationId).
+	ListUnmanagedWithResponse(ctx context.Context, tenantID TenantID, params *ListUnmanagedParams, reqEditors ...RequestEditorFn) (*ListUnmanagedResult, error)
 
 	// VerifyTenantWithBodyWithResponse Verify a tenant
 	//
@@ -12551,6 +12852,102 @@ func (r ResumeTenantResult) ContentType() string {
 	return ""
 }
 
+type SweepTenantResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *SweepReport
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r SweepTenantResult) GetJSON200() *SweepReport {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r SweepTenantResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r SweepTenantResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r SweepTenantResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r SweepTenantResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r SweepTenantResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListUnmanagedResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *UnmanagedList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListUnmanagedResult) GetJSON200() *UnmanagedList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListUnmanagedResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListUnmanagedResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListUnmanagedResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListUnmanagedResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListUnmanagedResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type VerifyTenantResult struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -13892,6 +14289,37 @@ func (c *ClientWithResponses) ResumeTenantWithResponse(ctx context.Context, tena
 		return nil, err
 	}
 	return ParseResumeTenantResult(rsp)
+}
+
+// SweepTenantWithResponse Compare a tenant with Azure
+//
+// Compares every assignment in the tenant with Azure now, and answers once their statuses are up to date. Needs `manageTenants`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/tenants/{tenantId}/sweep (the `SweepTenant` operationId).
+func (c *ClientWithResponses) SweepTenantWithResponse(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*SweepTenantResult, error) {
+	rsp, err := c.SweepTenant(ctx, tenantID, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSweepTenantResult(rsp)
+}
+
+// ListUnmanagedWithResponse List what could be adopted
+//
+// Reads from Azure what exists in the tenant's subscriptions and is not looked after, each with a request that adopts it
+// without a write. The list is in an order in which those requests can be submitted. Needs `read`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/tenants/{tenantId}/unmanaged (the `ListUnmanaged` operationId).
+func (c *ClientWithResponses) ListUnmanagedWithResponse(ctx context.Context, tenantID TenantID, params *ListUnmanagedParams, reqEditors ...RequestEditorFn) (*ListUnmanagedResult, error) {
+	rsp, err := c.ListUnmanaged(ctx, tenantID, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListUnmanagedResult(rsp)
 }
 
 // VerifyTenantWithBodyWithResponse Verify a tenant
@@ -15896,6 +16324,72 @@ func ParseResumeTenantResult(rsp *http.Response) (*ResumeTenantResult, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest OneTenant
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseSweepTenantResult parses an HTTP response from a SweepTenantWithResponse call
+func ParseSweepTenantResult(rsp *http.Response) (*SweepTenantResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &SweepTenantResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest SweepReport
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListUnmanagedResult parses an HTTP response from a ListUnmanagedWithResponse call
+func ParseListUnmanagedResult(rsp *http.Response) (*ListUnmanagedResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListUnmanagedResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest UnmanagedList
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -1920,6 +1920,17 @@ type NonComplianceMessage struct {
 	PolicyDefinitionReferenceID string `json:"policyDefinitionReferenceId,omitempty,omitzero"`
 }
 
+// NotAdoptable Why something has no request of its own.
+//
+// Examples: {"code":"OwnPrincipal","message":"This is Tenantry's own principal, which gets roles only by a delegation."}
+type NotAdoptable struct {
+	// Code `AdoptedWithPolicy`, `WouldWrite`, or the code with which a request for it is refused, such as `OwnPrincipal`.
+	Code string `json:"code"`
+
+	// Message The reason in words.
+	Message string `json:"message"`
+}
+
 // OffboardInput How to offboard a tenant.
 //
 // Examples: {"mode":"remove"}
@@ -3219,6 +3230,34 @@ type SubscriptionVerification struct {
 	SubscriptionID GUID `json:"subscriptionId"`
 }
 
+// SweepReport How a tenant's assignments stand after a sweep.
+//
+// Examples: {"active":41,"drifted":1,"tenantId":"bbbbbbbb-0000-4000-8000-000000000000","unchecked":0,"unreachable":0}
+type SweepReport struct {
+	// Active How many match Azure.
+	Active int `json:"active"`
+
+	// Drifted How many are missing or changed.
+	Drifted int `json:"drifted"`
+
+	// TenantID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	TenantID GUID `json:"tenantId"`
+
+	// Unchecked How many keep their status, because a request is changing them, Azure may not show them yet, or a read failed.
+	Unchecked int `json:"unchecked"`
+
+	// Unreachable How many are in a subscription that cannot be seen.
+	Unreachable int `json:"unreachable"`
+
+	// Unread What could not be read.
+	Unread []Unread `json:"unread,omitempty,omitzero"`
+
+	// Warnings Azure's limits that are near.
+	Warnings []string `json:"warnings,omitempty,omitzero"`
+}
+
 // Tenant A tenant under governance.
 //
 // Examples: {"access":"lighthouse","backlog":0,"credential":"home","displayName":"Contoso","labels":{},"paused":false,"subscriptions":[{"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001"}],"tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
@@ -3304,6 +3343,68 @@ type TenantList struct {
 //
 // Examples: 2027-03-01T17:00:00Z
 type Time = time.Time
+
+// Unmanaged Something in Azure that Tenantry does not look after. It has either `request` or `notAdoptable`.
+//
+// Examples: {"azureId":"/subscriptions/dddddddd-1111-4000-8000-000000000001/providers/Microsoft.Authorization/roleAssignments/7c1f0c0e-52b1-4a53-9d6b-0d2f4f6e8a10","kind":"roleAssignment","request":{"adopt":true,"roleAssignment":{"principalId":"dddddddd-3333-4000-8000-000000000001","principalType":"User","roleDefinitionId":"acdd72a7-3385-48ef-bd42-f606fba81ae7","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001"},"tenantId":"dddddddd-0000-4000-8000-000000000000"},"scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001"}
+type Unmanaged struct {
+	// AzureID A full ARM id.
+	//
+	// Examples: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54
+	AzureID AzureID `json:"azureId"`
+
+	// Kind What a request asks for.
+	//
+	// Examples: roleAssignment
+	Kind Kind `json:"kind"`
+
+	// NotAdoptable Why something has no request of its own.
+	//
+	// Examples: {"code":"OwnPrincipal","message":"This is Tenantry's own principal, which gets roles only by a delegation."}
+	NotAdoptable *NotAdoptable `json:"notAdoptable,omitempty"`
+
+	// Request One change in one tenant. Give exactly one kind.
+	//
+	// Examples: {"policyAssignment":{"identity":{"type":"SystemAssigned"},"name":"inherit-project-tag","parameters":{"tagName":"project"},"policyDefinitionId":"/providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app"},"reason":"Tagging baseline","tenantId":"bbbbbbbb-0000-4000-8000-000000000000"}
+	Request *RequestInput `json:"request,omitempty"`
+
+	// Scope An ARM scope: `/`, a management group, a subscription, a resource group or a resource.
+	//
+	// Examples: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app
+	Scope Scope `json:"scope"`
+}
+
+// UnmanagedList A list of what Tenantry does not look after.
+//
+// Examples: {"value":[]}
+type UnmanagedList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink NextLink `json:"nextLink,omitempty,omitzero"`
+
+	// Unread What the tenant's credential may not read.
+	Unread []Unread `json:"unread,omitempty,omitzero"`
+
+	// Value The entries.
+	Value []Unmanaged `json:"value"`
+}
+
+// Unread A part of a tenant that Azure did not show.
+//
+// Examples: {"message":"The client has no right to read them.","resource":"Microsoft.Authorization/policyAssignments","scope":"/subscriptions/bbbbbbbb-1111-4000-8000-000000000001"}
+type Unread struct {
+	// Message Why not.
+	Message string `json:"message"`
+
+	// Resource The ARM type, unless nothing at the scope could be read.
+	Resource string `json:"resource,omitempty,omitzero"`
+
+	// Scope An ARM scope: `/`, a management group, a subscription, a resource group or a resource.
+	//
+	// Examples: /subscriptions/bbbbbbbb-1111-4000-8000-000000000001/resourceGroups/rg-app
+	Scope Scope `json:"scope"`
+}
 
 // Verification What Tenantry can do in a tenant.
 //
@@ -3841,6 +3942,18 @@ type OffboardTenantParams struct {
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
 }
 
+// ListUnmanagedParams defines parameters for ListUnmanaged.
+type ListUnmanagedParams struct {
+	// Kind Only this kind.
+	Kind KindFilter `form:"kind,omitempty" json:"kind,omitempty,omitzero"`
+
+	// Limit The most entries on a page. The default is 100.
+	Limit Limit `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+}
+
 // ListWebhooksParams defines parameters for ListWebhooks.
 type ListWebhooksParams struct {
 	// Limit The most entries on a page. The default is 100.
@@ -4089,6 +4202,12 @@ type ServerInterface interface {
 	// ResumeTenant Resume a tenant
 	// (POST /v1/tenants/{tenantId}/resume)
 	ResumeTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID)
+	// SweepTenant Compare a tenant with Azure
+	// (POST /v1/tenants/{tenantId}/sweep)
+	SweepTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID)
+	// ListUnmanaged List what could be adopted
+	// (GET /v1/tenants/{tenantId}/unmanaged)
+	ListUnmanaged(w http.ResponseWriter, r *http.Request, tenantID TenantID, params ListUnmanagedParams)
 	// VerifyTenant Verify a tenant
 	// (POST /v1/tenants/{tenantId}/verify)
 	VerifyTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID)
@@ -4418,6 +4537,18 @@ func (_ Unimplemented) PauseTenant(w http.ResponseWriter, r *http.Request, tenan
 // ResumeTenant Resume a tenant
 // (POST /v1/tenants/{tenantId}/resume)
 func (_ Unimplemented) ResumeTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// SweepTenant Compare a tenant with Azure
+// (POST /v1/tenants/{tenantId}/sweep)
+func (_ Unimplemented) SweepTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListUnmanaged List what could be adopted
+// (GET /v1/tenants/{tenantId}/unmanaged)
+func (_ Unimplemented) ListUnmanaged(w http.ResponseWriter, r *http.Request, tenantID TenantID, params ListUnmanagedParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -7023,6 +7154,100 @@ func (siw *ServerInterfaceWrapper) ResumeTenant(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// SweepTenant operation middleware
+func (siw *ServerInterfaceWrapper) SweepTenant(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "tenantId" -------------
+	var tenantID TenantID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "tenantId", chi.URLParam(r, "tenantId"), &tenantID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "uuid", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "tenantId", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.SweepTenant(w, r, tenantID)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListUnmanaged operation middleware
+func (siw *ServerInterfaceWrapper) ListUnmanaged(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "tenantId" -------------
+	var tenantID TenantID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "tenantId", chi.URLParam(r, "tenantId"), &tenantID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "uuid", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "tenantId", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListUnmanagedParams
+
+	// ------------- Optional query parameter "kind" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "kind", r.URL.Query(), &params.Kind, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "kind"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "kind", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListUnmanaged(w, r, tenantID, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // VerifyTenant operation middleware
 func (siw *ServerInterfaceWrapper) VerifyTenant(w http.ResponseWriter, r *http.Request) {
 
@@ -7619,6 +7844,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/tenants/{tenantId}/verify", wrapper.VerifyTenant)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/tenants/{tenantId}/sweep", wrapper.SweepTenant)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/tenants/{tenantId}/unmanaged", wrapper.ListUnmanaged)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/rollouts", wrapper.ListRollouts)
@@ -10083,6 +10314,85 @@ func (response ResumeTenantdefaultApplicationProblemPlusJSONResponse) VisitResum
 	return err
 }
 
+type SweepTenantRequestObject struct {
+	TenantID TenantID `json:"tenantId"`
+}
+
+type SweepTenantResponseObject interface {
+	VisitSweepTenantResponse(w http.ResponseWriter) error
+}
+
+type SweepTenant200JSONResponse SweepReport
+
+func (response SweepTenant200JSONResponse) VisitSweepTenantResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type SweepTenantdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response SweepTenantdefaultApplicationProblemPlusJSONResponse) VisitSweepTenantResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListUnmanagedRequestObject struct {
+	TenantID TenantID `json:"tenantId"`
+	Params   ListUnmanagedParams
+}
+
+type ListUnmanagedResponseObject interface {
+	VisitListUnmanagedResponse(w http.ResponseWriter) error
+}
+
+type ListUnmanaged200JSONResponse UnmanagedList
+
+func (response ListUnmanaged200JSONResponse) VisitListUnmanagedResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListUnmanageddefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListUnmanageddefaultApplicationProblemPlusJSONResponse) VisitListUnmanagedResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type VerifyTenantRequestObject struct {
 	TenantID TenantID `json:"tenantId"`
 	Body     *VerifyTenantJSONRequestBody
@@ -10585,6 +10895,12 @@ type StrictServerInterface interface {
 	// ResumeTenant Resume a tenant
 	// (POST /v1/tenants/{tenantId}/resume)
 	ResumeTenant(ctx context.Context, request ResumeTenantRequestObject) (ResumeTenantResponseObject, error)
+	// SweepTenant Compare a tenant with Azure
+	// (POST /v1/tenants/{tenantId}/sweep)
+	SweepTenant(ctx context.Context, request SweepTenantRequestObject) (SweepTenantResponseObject, error)
+	// ListUnmanaged List what could be adopted
+	// (GET /v1/tenants/{tenantId}/unmanaged)
+	ListUnmanaged(ctx context.Context, request ListUnmanagedRequestObject) (ListUnmanagedResponseObject, error)
 	// VerifyTenant Verify a tenant
 	// (POST /v1/tenants/{tenantId}/verify)
 	VerifyTenant(ctx context.Context, request VerifyTenantRequestObject) (VerifyTenantResponseObject, error)
@@ -12043,6 +12359,59 @@ func (sh *strictHandler) ResumeTenant(w http.ResponseWriter, r *http.Request, te
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ResumeTenantResponseObject); ok {
 		if err := validResponse.VisitResumeTenantResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// SweepTenant operation middleware
+func (sh *strictHandler) SweepTenant(w http.ResponseWriter, r *http.Request, tenantID TenantID) {
+	var request SweepTenantRequestObject
+
+	request.TenantID = tenantID
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.SweepTenant(ctx, request.(SweepTenantRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "SweepTenant")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(SweepTenantResponseObject); ok {
+		if err := validResponse.VisitSweepTenantResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListUnmanaged operation middleware
+func (sh *strictHandler) ListUnmanaged(w http.ResponseWriter, r *http.Request, tenantID TenantID, params ListUnmanagedParams) {
+	var request ListUnmanagedRequestObject
+
+	request.TenantID = tenantID
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListUnmanaged(ctx, request.(ListUnmanagedRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListUnmanaged")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListUnmanagedResponseObject); ok {
+		if err := validResponse.VisitListUnmanagedResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
