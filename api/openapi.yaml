@@ -480,7 +480,7 @@ paths:
         - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
         - {name: version, in: path, required: true, description: "A published version, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintVersionName"}}
       responses:
-        "200": {description: The JSON Schema., content: {application/json: {schema: {$ref: "#/components/schemas/JsonObject"}}}}
+        "200": {description: The JSON Schema., content: {application/json: {schema: {$ref: "#/components/schemas/BlueprintSchema"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/blueprints/{name}/versions/{version}/diff:
     get:
@@ -1868,6 +1868,11 @@ components:
         before: {$ref: "#/components/schemas/Json"}
         after: {$ref: "#/components/schemas/Json"}
       examples: [{op: replace, pointer: /properties/displayName, before: Baseline, after: Landing zone}]
+    BlueprintSchema:
+      type: object
+      description: A JSON Schema 2020-12, with `x-strongType` for a picker and `x-defaultExpression` for a default that is worked out on assignment.
+      additionalProperties: {$ref: "#/components/schemas/Json"}
+      examples: [{type: object, properties: {costCenter: {type: string}}, required: [costCenter]}]
     VerifyInput:
       type: object
       description: What to verify beyond the usual.

@@ -1128,6 +1128,11 @@ type BlueprintResourceGroup struct {
 	Name *string `json:"name,omitempty"`
 }
 
+// BlueprintSchema A JSON Schema 2020-12, with `x-strongType` for a picker and `x-defaultExpression` for a default that is worked out on assignment.
+//
+// Examples: {"properties":{"costCenter":{"type":"string"}},"required":["costCenter"],"type":"object"}
+type BlueprintSchema map[string]JSON
+
 // BlueprintVersion An immutable copy of a draft. Lists leave out `properties` and `artifacts`.
 //
 // Examples: {"blueprint":"baseline","publishedAt":"2027-01-04T09:00:00Z","publishedBy":{"name":"admin"},"version":"1.0"}
@@ -10940,13 +10945,13 @@ type GetBlueprintSchemaResult struct {
 	Body         []byte
 	HTTPResponse *http.Response
 	// JSON200 the response for an HTTP 200 `application/json` response
-	JSON200 *JSONObject
+	JSON200 *BlueprintSchema
 	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
 	ApplicationProblemJSONDefault *Refusal
 }
 
 // GetJSON200 returns the response for an HTTP 200 `application/json` response
-func (r GetBlueprintSchemaResult) GetJSON200() *JSONObject {
+func (r GetBlueprintSchemaResult) GetJSON200() *BlueprintSchema {
 	return r.JSON200
 }
 
@@ -14914,7 +14919,7 @@ func ParseGetBlueprintSchemaResult(rsp *http.Response) (*GetBlueprintSchemaResul
 
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
-		var dest JSONObject
+		var dest BlueprintSchema
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

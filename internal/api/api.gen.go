@@ -1129,6 +1129,11 @@ type BlueprintResourceGroup struct {
 	Name string `json:"name,omitempty,omitzero"`
 }
 
+// BlueprintSchema A JSON Schema 2020-12, with `x-strongType` for a picker and `x-defaultExpression` for a default that is worked out on assignment.
+//
+// Examples: {"properties":{"costCenter":{"type":"string"}},"required":["costCenter"],"type":"object"}
+type BlueprintSchema map[string]JSON
+
 // BlueprintVersion An immutable copy of a draft. Lists leave out `properties` and `artifacts`.
 //
 // Examples: {"blueprint":"baseline","publishedAt":"2027-01-04T09:00:00Z","publishedBy":{"name":"admin"},"version":"1.0"}
@@ -8594,7 +8599,7 @@ type GetBlueprintSchemaResponseObject interface {
 	VisitGetBlueprintSchemaResponse(w http.ResponseWriter) error
 }
 
-type GetBlueprintSchema200JSONResponse JSONObject
+type GetBlueprintSchema200JSONResponse BlueprintSchema
 
 func (response GetBlueprintSchema200JSONResponse) VisitGetBlueprintSchemaResponse(w http.ResponseWriter) error {
 
