@@ -1272,7 +1272,7 @@ components:
         scope: {$ref: "#/components/schemas/Scope"}
         name: {type: string, minLength: 1, maxLength: 256, description: At most 64 characters.}
         displayName: {type: string, maxLength: 128, description: Shown in Azure.}
-        description: {type: string, maxLength: 4096, description: Shown in Azure.}
+        description: {type: string, maxLength: 512, description: Shown in Azure.}
         policyType: {type: string, enum: [Custom], description: Always `Custom`.}
         mode: {type: string, maxLength: 128, description: "`Indexed`, the default, `All`, or a provider's mode."}
         version: {type: string, maxLength: 64, description: Such as `1.0.0`.}
@@ -1291,7 +1291,7 @@ components:
         scope: {$ref: "#/components/schemas/Scope"}
         name: {type: string, minLength: 1, maxLength: 256, description: At most 64 characters.}
         displayName: {type: string, maxLength: 128, description: Shown in Azure.}
-        description: {type: string, maxLength: 4096, description: Shown in Azure.}
+        description: {type: string, maxLength: 512, description: Shown in Azure.}
         policyType: {type: string, enum: [Custom], description: Always `Custom`.}
         version: {type: string, maxLength: 64, description: Such as `1.0.0`.}
         metadata: {$ref: "#/components/schemas/JsonObject"}
@@ -1307,10 +1307,10 @@ components:
       required: [policyDefinitionId]
       properties:
         policyDefinitionId: {$ref: "#/components/schemas/AzureId"}
-        policyDefinitionReferenceId: {type: string, maxLength: 512, description: Its name within the initiative.}
+        policyDefinitionReferenceId: {type: string, maxLength: 512, description: "Its name within the initiative, by default the one it has there already or else its definition's name."}
         definitionVersion: {type: string, maxLength: 64, description: Such as `1.*.*`.}
         parameters: {$ref: "#/components/schemas/Parameters"}
-        groupNames: {type: array, description: The groups that it is in., maxItems: 2000, items: {type: string}}
+        groupNames: {type: array, description: The groups that it is in., maxItems: 2000, items: {type: string, maxLength: 512}}
       examples: [{policyDefinitionId: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54, parameters: {tagName: project}}]
     PolicyExemption:
       type: object
@@ -1342,7 +1342,7 @@ components:
         scope: {$ref: "#/components/schemas/Scope"}
         policyAssignmentId: {$ref: "#/components/schemas/AzureId"}
         policyDefinitionReferenceId: {type: string, maxLength: 512, description: "For an initiative, one member; by default each that remediates."}
-        resourceDiscoveryMode: {type: string, enum: [ExistingNonCompliant, ReEvaluateCompliance], description: By default compliance is evaluated again first.}
+        resourceDiscoveryMode: {type: string, enum: [ExistingNonCompliant, ReEvaluateCompliance], description: "By default compliance is evaluated again first, unless `filters.resourceIds` names the resources."}
         filters:
           type: object
           description: Which resources to repair.
@@ -1351,7 +1351,7 @@ components:
           properties:
             locations: {type: array, description: Only in these locations., maxItems: 100, items: {type: string, maxLength: 64}}
             resourceIds: {type: array, description: Only these resources., minItems: 1, maxItems: 100, items: {$ref: "#/components/schemas/AzureId"}}
-        resourceCount: {type: integer, minimum: 1, maximum: 50000, description: The most resources to repair.}
+        resourceCount: {type: integer, minimum: 1, maximum: 50000, description: "The most resources that a task repairs, by default 50,000."}
         parallelDeployments: {type: integer, minimum: 1, maximum: 30, description: How many at once.}
         failureThreshold:
           type: object

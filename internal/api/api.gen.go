@@ -2257,7 +2257,7 @@ type PolicySetMember struct {
 	// Examples: /providers/Microsoft.Authorization/policyDefinitions/cd3aa116-8754-49c9-a813-ad46512ece54
 	PolicyDefinitionID AzureID `json:"policyDefinitionId"`
 
-	// PolicyDefinitionReferenceID Its name within the initiative.
+	// PolicyDefinitionReferenceID Its name within the initiative, by default the one it has there already or else its definition's name.
 	PolicyDefinitionReferenceID string `json:"policyDefinitionReferenceId,omitempty,omitzero"`
 }
 
@@ -2339,10 +2339,10 @@ type Remediation struct {
 	// PolicyDefinitionReferenceID For an initiative, one member; by default each that remediates.
 	PolicyDefinitionReferenceID string `json:"policyDefinitionReferenceId,omitempty,omitzero"`
 
-	// ResourceCount The most resources to repair.
+	// ResourceCount The most resources that a task repairs, by default 50,000.
 	ResourceCount int `json:"resourceCount,omitempty,omitzero"`
 
-	// ResourceDiscoveryMode By default compliance is evaluated again first.
+	// ResourceDiscoveryMode By default compliance is evaluated again first, unless `filters.resourceIds` names the resources.
 	ResourceDiscoveryMode RemediationResourceDiscoveryMode `json:"resourceDiscoveryMode,omitempty,omitzero"`
 
 	// Scope An ARM scope: `/`, a management group, a subscription, a resource group or a resource.
@@ -2351,7 +2351,7 @@ type Remediation struct {
 	Scope Scope `json:"scope"`
 }
 
-// RemediationResourceDiscoveryMode By default compliance is evaluated again first.
+// RemediationResourceDiscoveryMode By default compliance is evaluated again first, unless `filters.resourceIds` names the resources.
 type RemediationResourceDiscoveryMode string
 
 // Removal Ends holds on an assignment. The assignment goes with its last hold.
