@@ -2,16 +2,21 @@ package kinds
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
 
 // markKey is the metadata in which a policy object says which installation made it.
 const markKey = "tenantryInstallationId"
 
-var metadataField = field{name: "metadata", normal: callersMetadata}
+// longestMetadata is Azure's limit on each property.
+const longestMetadata = 1024
 
 // callersMetadata leaves out what ARM and Tenantry add.
 func callersMetadata(metadata json.RawMessage) json.RawMessage {
@@ -22,9 +27,18 @@ func callersMetadata(metadata json.RawMessage) json.RawMessage {
 	return encode(kept)
 }
 
-// marked returns the caller's metadata with this installation's mark.
-func (p *Planner) marked(metadata json.RawMessage) json.RawMessage {
+// policyMetadata checks the caller's metadata, and returns it with this installation's mark.
+func (p *planning) policyMetadata(metadata json.RawMessage) json.RawMessage {
 	all := membersOf(callersMetadata(metadata))
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		text, isText := rawjson.Text(all[key])
+		if !isText {
+			text = string(all[key])
+		}
+		if length := utf8.RuneCountInString(text); length > longestMetadata {
+			p.fault(governance.Pointer("/metadata", key), "MetadataTooLong", "This has %d characters, and Azure allows %d in each property. Shorten it.", length, longestMetadata)
+		}
+	}
 	all[markKey] = encode(p.Installation)
 	return encode(all)
 }
@@ -35,12 +49,12 @@ func metadataMark(object json.RawMessage) string {
 	return mark
 }
 
-// namedSpec is Spec for a policy object: its scope, its name and its fields.
-func namedSpec(typ armid.Type) func(armid.Scope, string, json.RawMessage) json.RawMessage {
+// namedSpec is Spec for a policy object: its scope, its name and its fields, as far as a T has them.
+func namedSpec[T any](typ armid.Type) func(armid.Scope, string, json.RawMessage) json.RawMessage {
 	return func(scope armid.Scope, name string, object json.RawMessage) json.RawMessage {
-		return ResourceOf(typ).spec(object, members{
+		return as[T](ResourceOf(typ).spec(object, members{
 			"scope": encode(scope), "name": encode(name), "metadata": callersMetadata(flatten(object).properties["metadata"]),
-		})
+		}))
 	}
 }
 

@@ -46,26 +46,26 @@ func (p *planning) assignPolicy(scope armid.Scope, in api.PolicyAssignment, base
 	faults := len(p.faults)
 	sound := func() bool { return p.err == nil && len(p.faults) == faults }
 
-	longestName := 64
-	switch scope.Level() {
-	case armid.ManagementGroup:
+	longestName := longestPolicyName
+	if p.checkPolicyScope(scope); scope.Level() == armid.ManagementGroup {
 		longestName = 24
-	case armid.Root, armid.TenantResource:
-		p.fault("/scope", "InvalidScope", "A policy is assigned at a management group, a subscription, a resource group or a resource.")
 	}
 	in.Scope, in.Name = scope.String(), p.policyName(in.Name, longestName)
 	definitionID, _ := p.id("/policyDefinitionId", in.PolicyDefinitionID, armid.PolicyDefinition, armid.PolicySetDefinition)
 	in.NotScopes = p.notScopes(scope, in.NotScopes)
+	metadata := p.policyMetadata(in.Metadata)
+	p.checkTargeting(&in)
 	if !sound() || !p.atHome("/scope", scope) {
 		return 0, false
 	}
 	p.actionDelegated("/scope", scope, string(armid.PolicyAssignment)+"/write")
-	policy := p.policy("/policyDefinitionId", definitionID, in.DefinitionVersion, scope)
+	policy := p.assignedDefinition("/policyDefinitionId", scope, &in)
 	if policy == nil {
 		return 0, false
 	}
-	use := p.applyPolicy(policy, in.Parameters)
-	p.checkTargeting(&in, policy)
+	use, wrongValues := p.applyPolicy("/policyDefinitionId", policy, &in)
+	p.parameterFaults("/parameters", wrongValues)
+	p.checkMembersNamed(&in, use)
 	identity := p.policyIdentity(&in, scope, use)
 	if !sound() {
 		return 0, false
@@ -74,7 +74,7 @@ func (p *planning) assignPolicy(scope armid.Scope, in api.PolicyAssignment, base
 	in.PolicyDefinitionID, in.Parameters, in.CopyFrom, in.Metadata = definitionID.String(), use.requested(), "", callersMetadata(in.Metadata)
 	wanted := assignedPolicy{
 		PolicyDefinitionID: in.PolicyDefinitionID, DefinitionVersion: in.DefinitionVersion, DisplayName: in.DisplayName, Description: in.Description,
-		Parameters: use.values.Wrapped(), Metadata: p.marked(in.Metadata), EnforcementMode: cmp.Or(in.EnforcementMode, api.PolicyAssignmentEnforcementModeDefault),
+		Parameters: use.values.Wrapped(), Metadata: metadata, EnforcementMode: cmp.Or(in.EnforcementMode, api.PolicyAssignmentEnforcementModeDefault),
 		NotScopes: in.NotScopes, NonComplianceMessages: in.NonComplianceMessages, Overrides: in.Overrides, ResourceSelectors: in.ResourceSelectors,
 	}
 	// What leaving the identity out does to one that exists is not known, so it is always sent.
@@ -92,8 +92,8 @@ func (p *planning) assignPolicy(scope armid.Scope, in api.PolicyAssignment, base
 		Kind: api.KindPolicyAssignment, Resource: armid.PolicyAssignment, Scope: scope, Name: in.Name, Body: body, Spec: encode(in),
 		Summary: fmt.Sprintf("Policy %q, assigned as %s", cmp.Or(policy.DisplayName, definitionID.Name), in.Name), Policy: in.PolicyDefinitionID,
 	}
-	if definitionID.Scope.Level() != armid.Root {
-		step.Uses = append(step.Uses, p.assignmentID(definitionID))
+	if isCustom(definitionID) {
+		step.Uses = append(slices.Clip(step.Uses), p.assignmentID(definitionID))
 	}
 	if identity.Type == api.IdentityTypeUserAssigned {
 		step.Privilege = "it attaches an identity that exists, with whatever rights that has"
@@ -101,25 +101,9 @@ func (p *planning) assignPolicy(scope armid.Scope, in api.PolicyAssignment, base
 	position = p.add(step)
 	grants := p.grantIdentity(position, identity)
 	if remediate {
-		p.remediateAssigned(position, grants, use)
+		p.remediateAssigned(position, grants, use.remediating(in.Overrides))
 	}
 	return position, sound()
-}
-
-func (p *planning) notScopes(scope armid.Scope, given []string) []string {
-	excluded := slices.Clone(given)
-	for i, text := range given {
-		field := governance.Pointer("/notScopes", i)
-		notScope := p.scope(field, text)
-		switch excluded[i] = notScope.String(); {
-		case notScope.IsZero():
-		case notScope.Equal(scope) || (scope.Level() != armid.ManagementGroup && !scope.Contains(notScope)):
-			p.fault(field, "ScopeOutside", "%s must lie under the assignment's scope, %s.", notScope, scope)
-		case scope.Level() == armid.ManagementGroup:
-			p.atHome(field, notScope)
-		}
-	}
-	return excluded
 }
 
 var policyAssignments = &Resource{
@@ -130,12 +114,12 @@ var policyAssignments = &Resource{
 		{name: "displayName"},
 		{name: "description"},
 		{name: "parameters", normal: parameterValues},
-		metadataField,
+		{name: "metadata", normal: callersMetadata},
 		{name: "enforcementMode", absent: `"Default"`},
 		{name: "notScopes", normal: unordered(caseless)},
 		{name: "nonComplianceMessages", normal: as[[]api.NonComplianceMessage]},
-		{name: "overrides", normal: as[[]api.Override]},
-		{name: "resourceSelectors", normal: as[[]api.ResourceSelector]},
+		{name: "overrides", normal: normalSelectors[api.Override]},
+		{name: "resourceSelectors", normal: normalSelectors[api.ResourceSelector]},
 		{name: "identity", top: true, normal: normalIdentity},
 		{name: "location", top: true, normal: region, sticky: true, immutable: true},
 	},
@@ -154,8 +138,8 @@ var policyAssignments = &Resource{
 		return nil
 	},
 	Spec: func(scope armid.Scope, name string, object json.RawMessage) json.RawMessage {
-		spec := membersOf(as[api.PolicyAssignment](namedSpec(armid.PolicyAssignment)(scope, name, object)))
-		if delete(spec, "identity"); identityOf(object).principal() != "" {
+		spec := membersOf(namedSpec[api.PolicyAssignment](armid.PolicyAssignment)(scope, name, object))
+		if delete(spec, "identity"); normalIdentity(membersOf(object)["identity"]) != nil {
 			spec["identity"] = encode(identityOf(object).asRequested())
 		}
 		return encode(spec)

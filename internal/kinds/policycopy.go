@@ -8,8 +8,6 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
-	"github.com/tenantry/tenantry/internal/azure"
-	"github.com/tenantry/tenantry/internal/governance"
 )
 
 // copyFrom fills the fields that the caller left out from an assignment in Azure.
@@ -57,32 +55,16 @@ func (p *planning) sourceAssignment(field, text string) (source api.PolicyAssign
 	}
 	subscription, _ := id.Scope.Subscription()
 	tenant, err := p.readable(p.ctx, p.Tenant, subscription)
-	var object json.RawMessage
+	var spec json.RawMessage
 	if err == nil && tenant != nil {
-		object, err = p.readAt(tenant, id)
+		spec, err = p.assignmentSpec(tenant, id)
 	}
 	if !p.answered(field, err) {
 		return source, false
 	}
-	if object == nil {
+	if spec == nil {
 		p.fault(field, "SourceNotFound", "There is no such policy assignment in a tenant that you may read.")
 		return source, false
 	}
-	if err := json.Unmarshal(ResourceOf(id.Type).Spec(id.Scope, open[struct{}](object).Name, object), &source); err != nil {
-		p.fault(field, "SourceUnreadable", "The assignment has a shape that Tenantry cannot copy: %v.", err)
-		return source, false
-	}
-	return source, true
-}
-
-// readAt reads an object that must be at home in a tenant. It is nil if there is none.
-func (p *planning) readAt(tenant *governance.Tenant, id armid.ID) (json.RawMessage, error) {
-	arm, err := p.Azure.For(tenant)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := arm.Home(p.ctx, id.Scope); err != nil {
-		return nil, err
-	}
-	return arm.Get(p.ctx, azure.Ref{Type: id.Type, ID: id.String()})
+	return p.decodeAssignment(field, spec)
 }

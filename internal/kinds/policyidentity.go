@@ -39,7 +39,7 @@ func (p *planning) policyIdentity(in *api.PolicyAssignment, scope armid.Scope, u
 		identity.Identity = *in.Identity
 	}
 	in.Location = strings.ToLower(strings.ReplaceAll(in.Location, " ", ""))
-	if userAssigned := identity.Type == api.IdentityTypeUserAssigned; userAssigned != (len(identity.UserAssignedIdentities) == 1) {
+	if userAssigned := identity.Type == api.IdentityTypeUserAssigned; len(identity.UserAssignedIdentities) > 1 || userAssigned != (len(identity.UserAssignedIdentities) == 1) {
 		p.fault("/identity", "InvalidIdentity", "Give userAssignedIdentities, with one identity's id as its key, when and only when the type is UserAssigned.")
 		return identity
 	} else if userAssigned {
@@ -48,7 +48,7 @@ func (p *planning) policyIdentity(in *api.PolicyAssignment, scope armid.Scope, u
 
 	roles := p.identityRoles(in, scope, use)
 	if identity.Type == api.IdentityTypeNone {
-		if use.remediates() || len(in.IdentityRoles) > 0 {
+		if use.needsIdentity() || len(in.IdentityRoles) > 0 {
 			p.fault("/identity", "IdentityRequired",
 				`This policy changes resources, so it needs "identity": {"type": "SystemAssigned"} written out. That identity will get %s.`, roleNames(roles))
 		}

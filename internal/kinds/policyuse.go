@@ -1,8 +1,6 @@
 package kinds
 
 import (
-	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -13,82 +11,15 @@ import (
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/params"
+	"github.com/tenantry/tenantry/internal/params/expr"
+	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
 
-// policy returns a definition or initiative that is to be used at a scope, or nil.
-func (p *planning) policy(field string, id armid.ID, version string, at armid.Scope) *azure.Policy {
-	if !p.usableAt(field, id, at) {
-		return nil
-	}
-	policies, ok := p.policies(field, id)
-	if !ok {
-		return nil
-	}
-	if policies[0] == nil {
-		p.fault(field, "PolicyNotFound", "There is no policy definition %s.", id)
-		return nil
-	}
-	return p.atVersion(field, policies[0], version)
-}
-
-// usableAt reports whether a definition is stored at or above a scope, in this tenant.
-func (p *planning) usableAt(field string, id armid.ID, at armid.Scope) bool {
-	switch level := id.Scope.Level(); {
-	case level == armid.Root:
-		return true
-	case level == armid.ManagementGroup, level == armid.Subscription && id.Scope.Contains(at):
-		return p.atHome(field, id.Scope)
-	default:
-		p.fault(field, "DefinitionOutOfScope", "%s cannot be used at %s. Store the definition in that subscription, or in a management group above it.", id, at)
-		return false
-	}
-}
-
-// policies returns definitions from the batch's earlier requests, or else from ARM. One that does not exist is nil.
-func (p *planning) policies(field string, ids ...armid.ID) ([]*azure.Policy, bool) {
-	found := make([]*azure.Policy, len(ids))
-	var toRead []armid.ID
-	var places []int
-	for i, id := range ids {
-		var plans []*governance.Plan
-		if id.Scope.Level() != armid.Root {
-			plans = p.earlier(id.Key())
-		}
-		if len(plans) == 0 {
-			toRead, places = append(toRead, id), append(places, i)
-			continue
-		}
-		var err error
-		if found[i], err = azure.ParsePolicy(id, plans[len(plans)-1].Steps[0].Body); err != nil {
-			p.fail(err)
-		}
-	}
-	if p.err != nil {
-		return nil, false
-	}
-	read, err := p.arm.Policies(p.ctx, toRead...)
-	for i, policy := range read {
-		found[places[i]] = policy
-	}
-	return found, p.answered(field, err)
-}
-
-// atVersion returns the version of a policy that is pinned or, with a warning, the one at hand.
-func (p *planning) atVersion(field string, current *azure.Policy, version string) *azure.Policy {
-	if version == "" || current.ID.Scope.Level() != armid.Root {
-		return current
-	}
-	pinned, err := p.arm.PolicyAt(p.ctx, current.ID, version)
-	if p.answered(field, err) && pinned == nil {
-		p.warn("Azure does not serve version %s of %s, so it was checked against version %s.", version, current.ID, current.Version)
-	}
-	return cmp.Or(pinned, current)
-}
-
-// policyUse is a policy with the caller's values.
+// policyUse is a policy with an assignment's values.
 type policyUse struct {
+	policy *pinnedPolicy
 	values params.Values
-	// members has one entry for a single definition, with no reference id.
+	// members has an entry for each version of each member that is in force. A single definition has no reference id.
 	members []memberUse
 	// roles is the union of the members', whatever their effects come to.
 	roles []uuid.UUID
@@ -96,54 +27,84 @@ type policyUse struct {
 
 type memberUse struct {
 	referenceID string
-	policy      *azure.Policy
-	values      params.Values
+	pinnedPolicy
+	values params.Values
 }
 
-// applyPolicy checks the caller's values against a policy and its members.
-func (p *planning) applyPolicy(policy *azure.Policy, given api.Parameters) *policyUse {
-	values, faults := policy.Parameters.Check(given)
-	use := &policyUse{values: values}
-	if policy.ID.Type == armid.PolicyDefinition {
-		use.members = []memberUse{{policy: policy, values: values}}
-	}
-	ids := make([]armid.ID, len(policy.Members))
-	for i, member := range policy.Members {
-		ids[i] = member.Definition
-	}
-	definitions, _ := p.policies("/policyDefinitionId", ids...)
-	for i, definition := range definitions {
-		member := &policy.Members[i]
-		if definition == nil {
-			if p.ok() {
-				p.fault("/policyDefinitionId", "PolicyNotFound", "The initiative's member %s does not exist.", member.Definition)
-			}
-			continue
-		}
-		definition = p.atVersion("/policyDefinitionId", definition, member.Version)
-		received, memberFaults := member.Compiled(definition).Check(policy.Parameters, values)
-		for _, fault := range memberFaults {
+// applyPolicy works out what a policy and its members receive from an assignment, and what is wrong with that.
+func (p *planning) applyPolicy(field string, policy *pinnedPolicy, in *api.PolicyAssignment) (*policyUse, []params.Fault) {
+	values, faults := policy.check(in.Parameters)
+	use := &policyUse{policy: policy, values: values}
+	note := func(further []params.Fault) {
+		for _, fault := range further {
 			if !slices.ContainsFunc(faults, func(other params.Fault) bool { return strings.EqualFold(other.Name, fault.Name) }) {
 				faults = append(faults, fault)
 			}
 		}
-		use.members = append(use.members, memberUse{member.ReferenceID, definition, received})
 	}
-	p.parameterFaults("/parameters", faults)
-
-	for _, member := range use.members {
-		for _, role := range member.policy.Roles {
-			if !slices.Contains(use.roles, role) {
-				use.roles = append(use.roles, role)
+	if policy.ID.Type == armid.PolicyDefinition {
+		for _, version := range overridden(in.Overrides, api.OverrideKindDefinitionVersion, "", in.DefinitionVersion) {
+			member := memberUse{pinnedPolicy: *policy}
+			if version != in.DefinitionVersion {
+				member.Policy, member.served = p.atVersion(field, policy.Policy, version)
 			}
+			var further []params.Fault
+			member.values, further = member.check(in.Parameters)
+			note(further)
+			use.add(member)
+		}
+		return use, faults
+	}
+
+	ids := make([]armid.ID, len(policy.Members))
+	for i, member := range policy.Members {
+		ids[i] = member.Definition
+	}
+	definitions, _ := p.policies(field, ids...)
+	for i, current := range definitions {
+		member := &policy.Members[i]
+		if current == nil {
+			p.fault(field, "PolicyNotFound", "The initiative's member %s does not exist.", member.Definition)
+			continue
+		}
+		for _, version := range overridden(in.Overrides, api.OverrideKindDefinitionVersion, member.ReferenceID, member.Version) {
+			definition, served := p.atVersion(field, current, version)
+			received, further := member.Compiled(definition).Check(policy.Parameters, values)
+			if served = served && policy.served; served {
+				note(further)
+			}
+			use.add(memberUse{member.ReferenceID, pinnedPolicy{definition, served}, received})
 		}
 	}
-	return use
+	return use, faults
+}
+
+// check judges values against the version asked for. Against any other, they pass as they are.
+func (policy *pinnedPolicy) check(given api.Parameters) (params.Values, []params.Fault) {
+	values, faults := policy.Parameters.Check(given)
+	if policy.served {
+		return values, faults
+	}
+	for _, fault := range faults {
+		if value, ok := given[fault.Name]; ok && fault.Code != params.CodeDuplicate {
+			values[fault.Name] = params.Unwrap(value)
+		}
+	}
+	return values, slices.DeleteFunc(faults, func(fault params.Fault) bool { return fault.Code != params.CodeDuplicate })
+}
+
+func (u *policyUse) add(member memberUse) {
+	u.members = append(u.members, member)
+	for _, role := range member.Roles {
+		if !slices.Contains(u.roles, role) {
+			u.roles = append(u.roles, role)
+		}
+	}
 }
 
 func (p *planning) parameterFaults(field string, faults []params.Fault) {
 	for _, fault := range faults {
-		p.fault(governance.Pointer(field, fault.Name), fault.Code, "%s", fault.Detail)
+		p.fault(governance.Pointer(field, fault.Name)+fault.Field, fault.Code, "%s", fault.Detail)
 	}
 }
 
@@ -158,13 +119,39 @@ func (u *policyUse) requested() api.Parameters {
 	return given
 }
 
-// remediates reports whether ARM may demand an identity for the policy.
-func (u *policyUse) remediates() bool {
-	return len(u.roles) > 0 || slices.ContainsFunc(u.members, func(m memberUse) bool { return remediating(m.policy.Effect) })
+// needsIdentity reports whether ARM may demand an identity for the policy.
+func (u *policyUse) needsIdentity() bool {
+	return len(u.roles) > 0 || slices.ContainsFunc(u.members, func(m memberUse) bool { return remediating(m.Effect) })
 }
 
-func remediating(effect string) bool {
-	return strings.EqualFold(effect, "deployIfNotExists") || strings.EqualFold(effect, "modify")
+// remediating returns the reference ids of the members whose effect repairs resources, or may.
+func (u *policyUse) remediating(overrides []api.Override) (references []string) {
+	for _, member := range u.members {
+		repairs := slices.ContainsFunc(overridden(overrides, api.OverrideKindPolicyEffect, member.referenceID, member.effect()), func(effect string) bool {
+			return remediating(effect) || (effect == "" && len(member.Roles) > 0)
+		})
+		if repairs {
+			references = append(references, member.referenceID)
+		}
+	}
+	return slices.Compact(references)
+}
+
+// effect is what the member's effect comes to before overrides, or "" if only ARM can work it out.
+func (m *memberUse) effect() string {
+	template, err := expr.Compile(encode(m.Effect))
+	if err != nil {
+		return ""
+	}
+	evaluator := expr.Evaluator{Funcs: expr.Funcs{"equals": expr.Equals, "parameters": expr.OfText(func(name string) (expr.Value, error) {
+		if value, known := m.Parameters.Effective(m.values, name); known {
+			return expr.Value{JSON: value}, nil
+		}
+		return expr.Value{}, expr.ErrLater
+	})}}
+	value, _ := evaluator.Eval(template) // a failure leaves no text
+	effect, _ := rawjson.Text(value.JSON)
+	return effect
 }
 
 // furtherScope is a place outside the assignment's scope where its identity needs roles.
@@ -174,36 +161,56 @@ type furtherScope struct {
 	roles []uuid.UUID
 }
 
-// furtherScopes returns the scopes that the caller named in parameters marked assignPermissions.
+// furtherScopes returns the scopes named by parameters that a member, or the initiative, marks assignPermissions.
 func (p *planning) furtherScopes(assigned armid.Scope, use *policyUse) (found []furtherScope) {
-	fields := map[string]string{}
-	for name, value := range use.values {
-		var text string
-		if json.Unmarshal(value, &text) == nil && strings.TrimSpace(text) != "" && (fields[text] == "" || name < fields[text]) {
-			fields[text] = name
+	textOf := func(declared *params.Declarations, values params.Values, name string) string {
+		value, _ := declared.Effective(values, name)
+		text, _ := rawjson.Text(value)
+		return strings.TrimSpace(text)
+	}
+	// given has the caller's parameter for each text, and marked the texts that the initiative marks.
+	given, marked := map[string]string{}, map[string]bool{}
+	for _, declared := range use.policy.Parameters.All() {
+		text := textOf(use.policy.Parameters, use.values, declared.Name)
+		marked[text] = marked[text] || declared.AssignPermissions
+		if use.values[declared.Name] != nil && (given[text] == "" || declared.AssignPermissions) {
+			given[text] = declared.Name
 		}
 	}
-	warned := map[string]bool{}
 	for _, member := range use.members {
-		for _, declared := range member.policy.Parameters.All() {
-			var text string
-			if !declared.AssignPermissions || json.Unmarshal(member.values[declared.Name], &text) != nil || fields[text] == "" {
+		if len(member.Roles) == 0 {
+			continue
+		}
+		for _, declared := range member.Parameters.All() {
+			text := textOf(member.Parameters, member.values, declared.Name)
+			if text == "" || (!declared.AssignPermissions && !marked[text]) {
 				continue
 			}
 			scope, err := armid.ParseScope(text)
 			if err != nil || scope.Level() < armid.ManagementGroup {
-				if !warned[text] {
-					p.warn("The parameter %s is not a resource's id, so the identity gets no role there.", fields[text])
+				if given[text] != "" {
+					p.warnOnce("The parameter %s is not a resource's id, so the identity gets no role there.", given[text])
 				}
-				warned[text] = true
 				continue
 			}
 			at := slices.IndexFunc(found, func(f furtherScope) bool { return f.scope.Equal(scope) })
 			if at < 0 {
-				at, found = len(found), append(found, furtherScope{field: governance.Pointer("/parameters", fields[text]), scope: scope})
+				at, found = len(found), append(found, furtherScope{field: "/policyDefinitionId", scope: scope})
 			}
-			found[at].roles = append(found[at].roles, member.policy.Roles...)
+			if found[at].roles = append(found[at].roles, member.Roles...); given[text] != "" {
+				found[at].field = governance.Pointer("/parameters", given[text])
+			}
 		}
 	}
-	return slices.DeleteFunc(found, func(f furtherScope) bool { return !p.atHome(f.field, f.scope) || assigned.Contains(f.scope) })
+	return slices.DeleteFunc(found, func(f furtherScope) bool { return assigned.Contains(f.scope) || !p.furtherAtHome(f) })
+}
+
+// furtherAtHome refuses a scope of the caller's that is not the tenant's, and only warns of a definition's own.
+func (p *planning) furtherAtHome(further furtherScope) bool {
+	_, err := p.arm.Home(p.ctx, further.scope)
+	if refusal := azure.AsError(err); further.field == "/policyDefinitionId" && refusal != nil && refusal.Problem().Class == governance.Invalid {
+		p.warnOnce("The definition itself names %s, which is not this tenant's, so the identity gets no role there.", further.scope)
+		return false
+	}
+	return p.answered(further.field, err)
 }
