@@ -4,7 +4,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 # Checksums, not git's status, so that verify also works with uncommitted changes.
 CHECKSUMS := git ls-files -z --cached --others --exclude-standard | xargs -0 cksum 2>/dev/null | sort -k 3
 
-VERSION ?= $(shell git describe --tags --always --dirty)
+VERSION = $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 .PHONY: test build generate lint verify release
@@ -36,14 +36,15 @@ verify:
 	fi
 
 # Writes an archive of both programs for each platform, and their checksums, to dist/.
+# Docs and manifests come from the commit, since deploy/ may hold untracked secrets.
 release:
 	rm -rf dist
 	@set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; name=tenantry_$(VERSION)_$${os}_$${arch}; \
 		echo "$$name"; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -buildvcs=true -ldflags "-s -w -X main.version=$(VERSION)" \
 			-o "dist/$$name/" ./cmd/server ./cmd/tenantry; \
-		cp -R docs deploy "dist/$$name/"; \
+		git archive HEAD docs deploy | tar -x -C "dist/$$name"; \
 		if [ "$$os" = windows ]; then (cd dist && zip -qr "$$name.zip" "$$name"); \
 		else tar -C dist -czf "dist/$$name.tar.gz" "$$name"; fi; \
 		rm -r "dist/$$name"; \
