@@ -115,7 +115,18 @@ func (p *planning) inBatch(id armid.ID) *governance.Object {
 
 // onItsWay returns an object that ARM does not show because its request has not run, or because ARM's reads lag. It is nil for any other.
 func (p *planning) onItsWay(id armid.ID) *governance.Object {
-	return nil
+	a, err := p.Held(p.ctx, p.assignmentID(id))
+	if err != nil {
+		p.fail(err)
+	}
+	if a == nil {
+		return nil
+	}
+	queued := a.Status == api.AssignmentStatusPending && len(a.Latest()) > 0
+	if unconfirmed := a.Status == api.AssignmentStatusActive && a.ConfirmedAt.IsZero(); !queued && !unconfirmed {
+		return nil
+	}
+	return &a.Object
 }
 
 // atVersion returns the version of a policy that is pinned or, with a warning, the one at hand.

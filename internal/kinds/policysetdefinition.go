@@ -159,7 +159,7 @@ func nameMembers(all []api.PolicySetMember, ids []armid.ID, taken map[string]boo
 }
 
 var policySetDefinitions = definitionResource[api.PolicySetDefinition](armid.PolicySetDefinition,
-	field{name: "policyDefinitions", normal: normalMembers},
+	field{name: "policyDefinitions", normal: normalMembers, undefault: withoutAddedVersions},
 	field{name: "policyDefinitionGroups", normal: as[[]policyGroup]},
 )
 

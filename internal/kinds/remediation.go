@@ -104,6 +104,7 @@ func (p *planning) addRemediations(field string, task api.Remediation, reference
 		return
 	}
 	p.actionDelegated("/scope", base.Scope, string(armid.Remediation)+"/write")
+	base.Needs = append(base.Needs, p.registered(api.KindRemediation, base.Scope, armid.Remediation)...)
 	task.ResourceCount = cmp.Or(task.ResourceCount, mostRemediated)
 	assignment := task.PolicyAssignmentID[strings.LastIndexByte(task.PolicyAssignmentID, '/')+1:]
 	for i, reference := range references {
@@ -171,6 +172,20 @@ var remediations = &Resource{
 		return api.Outputs{
 			"outcome": encode(task.outcome()), "totalDeployments": encode(counts.TotalDeployments),
 			"successfulDeployments": encode(counts.SuccessfulDeployments), "failedDeployments": encode(counts.FailedDeployments),
+		}
+	},
+	Outcome: func(object json.RawMessage) *governance.Problem {
+		shown := open[remediationTask](object)
+		switch task, counts := &shown.Properties, shown.Properties.DeploymentStatus; task.outcome() {
+		case taskFailed:
+			return governance.Refuse(governance.Conflict, "", "RemediationFailed",
+				"The task ended as %s: %d of %d deployments succeeded and %d failed. Azure lists the reasons under %s. Check the identity's roles, then retry.",
+				task.ProvisioningState, counts.SuccessfulDeployments, counts.TotalDeployments, counts.FailedDeployments, shown.ID)
+		case taskNothingKnown:
+			return governance.Refuse(governance.Conflict, "", "NothingEvaluated",
+				"The task repaired nothing: Azure knew of no resource that is not compliant, and did not look. Ask again with the resourceDiscoveryMode ReEvaluateCompliance.")
+		default:
+			return nil
 		}
 	},
 	// Each request has its own tasks, and a second try at a step finds the first one's.
