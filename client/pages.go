@@ -13,6 +13,8 @@ import (
 type Page[T any] struct {
 	Value    []T    `json:"value"`
 	NextLink string `json:"nextLink,omitempty"`
+	// Unread, in a list that is read from Azure, is what it may be missing.
+	Unread []Unread `json:"unread,omitempty"`
 }
 
 // Pages yields the page that first returns and those after it, or an error and

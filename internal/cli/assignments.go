@@ -67,7 +67,7 @@ func (c assignmentsShow) Run(s *session) error {
 		}
 		if len(orZero(a.Drift)) > 0 {
 			s.say("Drift, from what Azure has to what is wanted:")
-			s.printDifferences(*a.Drift)
+			s.printDifferences("  ", *a.Drift)
 		}
 		s.say("")
 		table(s, a.Holds, "HOLD\tSINCE\tEXPIRES\tBY\tREQUEST\tHELD BY", func(h client.Hold) []any {

@@ -37,6 +37,9 @@ type grammar struct {
 	Requests    requestsCommand    `cmd:"" aliases:"request" help:"List, show and decide on requests."`
 	Assignments assignmentsCommand `cmd:"" aliases:"assignment" help:"List, show and remove what Tenantry looks after."`
 	Tenants     tenantsCommand     `cmd:"" aliases:"tenant" help:"Register and look after tenants."`
+	Blueprint   blueprintCommand   `cmd:"" aliases:"blueprints" help:"Import, export and compare blueprints."`
+	Rollout     rolloutCommand     `cmd:"" aliases:"rollouts" help:"Run requests over many subscriptions, in waves."`
+	Export      exportCommand      `cmd:"" help:"Write requests that adopt what a tenant has and Tenantry does not look after."`
 	Events      eventsCommand      `cmd:"" help:"Print the event log, oldest first."`
 
 	Whoami     whoamiCommand     `cmd:"" help:"Show who you are signed in as, and your rights."`

@@ -100,7 +100,7 @@ func send[T any](call func() (*http.Response, error), owner func(pointer string)
 		for _, fault := range faultsOf(problem) {
 			e, rest := owner(fault.Pointer)
 			if e == nil {
-				located = append(located, errors.New(describeFault(fault)))
+				located = append(located, unlocated(fault))
 				continue
 			}
 			fault.Pointer = rest

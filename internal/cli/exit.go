@@ -44,8 +44,8 @@ func (s *session) report(err error) int {
 	} else if stopped != nil {
 		code, err = exitInterrupted, errors.New("interrupted; whatever was accepted goes on")
 	}
-	for _, line := range faultLines(err) {
-		s.warn("error: %s", line)
+	for _, fault := range flatten(err) {
+		s.warn("error: %s", fault.Error())
 	}
 	return code
 }
@@ -67,25 +67,31 @@ func exitCode(err error) int {
 	return exitInput
 }
 
-func faultLines(err error) (lines []string) {
+// flatten returns the single errors within joined ones.
+func flatten(err error) (all []error) {
 	switch e := err.(type) { //nolint:errorlint // It walks the tree of errors itself.
 	case *exitError:
-		return faultLines(e.cause)
+		return flatten(e.cause)
 	case interface{ Unwrap() []error }:
 		for _, one := range e.Unwrap() {
-			lines = append(lines, faultLines(one)...)
+			all = append(all, flatten(one)...)
 		}
-		return lines
 	case *client.Problem:
 		for _, fault := range faultsOf(e) {
-			if fault.Pointer != "" {
-				fault.Detail = fault.Pointer + ": " + fault.Detail
-			}
-			lines = append(lines, describeFault(fault))
+			all = append(all, unlocated(fault))
 		}
-		return lines
+	default:
+		all = append(all, err)
 	}
-	return []string{err.Error()}
+	return all
+}
+
+// unlocated is a fault that belongs to no file.
+func unlocated(fault client.Fault) error {
+	if fault.Pointer != "" {
+		fault.Detail = fault.Pointer + ": " + fault.Detail
+	}
+	return errors.New(describeFault(fault))
 }
 
 func faultsOf(problem *client.Problem) []client.Fault {

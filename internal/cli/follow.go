@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -54,14 +53,10 @@ func (s *session) follow(requests []client.Request, w waiting) error {
 }
 
 func (s *session) watch(ctx context.Context, request *client.Request, p *progress) error {
-	if request.Status.Final() || request.Status.NeedsPerson() {
-		return nil
-	}
-	told := ""
-	// The first look does not wait, so that a request behind a person is seen at once.
-	if stuck, err := s.behindPerson(ctx, *request); stuck || err != nil {
+	if stuck, err := s.behindPerson(ctx, *request); stuck || err != nil || request.Status.Final() {
 		return err
 	}
+	told := ""
 	for latest, err := range s.api.Watch(ctx, orZero(request.ID), watchInterval) {
 		if err != nil {
 			return err
@@ -91,8 +86,10 @@ func (s *session) behindPerson(ctx context.Context, request client.Request) (boo
 		switch {
 		case request.Status.Final():
 			return false, nil
-		case request.Status.NeedsPerson(), wait.Reason == "Paused", wait.Reason == "Halted":
+		case request.Status.NeedsPerson():
 			return true, nil
+		case wait.Reason == "Paused", wait.Reason == "Halted":
+			return s.stillPaused(ctx, request.TenantID), nil
 		case wait.Reason != waitsForEarlier || earlier == "":
 			return false, nil
 		}
@@ -107,15 +104,25 @@ func (s *session) behindPerson(ctx context.Context, request client.Request) (boo
 	return false, nil
 }
 
+// stillPaused looks for itself, since a request says that it is paused until a
+// worker next takes it up. If it cannot look, it takes the request's word.
+func (s *session) stillPaused(ctx context.Context, tenantID client.GUID) bool {
+	tenant, err := client.Decode[client.Tenant](s.api.GetTenant(ctx, tenantID))
+	if err != nil || tenant.Paused {
+		return true
+	}
+	installation, err := client.Decode[client.Installation](s.api.GetInstallation(ctx))
+	return err != nil || installation.Paused || installation.Halted
+}
+
 func statusLine(request client.Request) string {
 	line := fmt.Sprintf("%-16s  %s  %s", request.Status, orZero(request.ID), summary(request))
 	switch why := whyWaiting(request); {
 	case why != "":
 		return line + ": " + why
 	case request.Error != nil && request.Status != client.RequestStatusSucceeded:
-		return line + ": " + describeFailure(request.Error)
-	case request.Status == client.RequestStatusSucceeded &&
-		!slices.ContainsFunc(request.Plan.Steps, func(step client.Step) bool { return step.Action != client.ActionNone }):
+		return line + ": " + describeFailure(*request.Error)
+	case request.Status == client.RequestStatusSucceeded && !changesAnything(request.Plan.Steps):
 		return line + " (unchanged)"
 	}
 	return line
@@ -144,6 +151,9 @@ func (s *session) conclude(requests []client.Request, w waiting) error {
 	err := s.show(listOf(requests), func() { s.say("%s.", strings.Join(totals, ", ")) })
 	if counts[client.RequestStatusAwaitingApproval] > 0 {
 		s.warn("An approver runs: tenantry requests approve ID")
+	}
+	if counts[client.RequestStatusAwaitingCustomer] > 0 {
+		s.warn("For the customer's template, run: tenantry requests template ID")
 	}
 	switch bad := counts[client.RequestStatusFailed] + counts[client.RequestStatusCanceled]; {
 	case bad > 0:

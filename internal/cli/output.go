@@ -53,6 +53,8 @@ func cell(value any) string {
 		return v.UTC().Format(time.RFC3339)
 	case client.Actor:
 		return cmp.Or(cell(v.Name), cell(v.ObjectID), cell(v.System))
+	case client.Failure:
+		return cell(describeFailure(v))
 	case client.Labels:
 		var pairs []string
 		for _, key := range slices.Sorted(maps.Keys(v)) {

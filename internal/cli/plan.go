@@ -15,13 +15,15 @@ import (
 // maxValues is how many values of a step's body are shown without --verbose.
 const maxValues = 20
 
+const stepIndent = "           "
+
 var actionSigns = map[client.Action]string{
 	client.ActionCreate: "+", client.ActionUpdate: "~", client.ActionDelete: "-", client.ActionRun: ">", client.ActionNone: "=",
 }
 
 // printPlans prints dry runs, each under its place in a file if it has one, and their totals.
 func (s *session) printPlans(requests []client.Request, places []string) {
-	actions := map[client.Action]int{}
+	actions := map[string]int{}
 	privileged, approvals := 0, 0
 	for i, request := range requests {
 		if places == nil {
@@ -32,7 +34,7 @@ func (s *session) printPlans(requests []client.Request, places []string) {
 		s.printPlan(request)
 		s.say("")
 		for _, step := range request.Plan.Steps {
-			if actions[step.Action]++; step.Privileged {
+			if actions[string(step.Action)]++; step.Privileged {
 				privileged++
 			}
 		}
@@ -40,8 +42,7 @@ func (s *session) printPlans(requests []client.Request, places []string) {
 			approvals++
 		}
 	}
-	s.say("Plan: %s to create, %s to update, %s to delete, %s to run, %s unchanged.", actions[client.ActionCreate],
-		actions[client.ActionUpdate], actions[client.ActionDelete], actions[client.ActionRun], actions[client.ActionNone])
+	s.say("Plan: %s.", describeActions(actions))
 	if privileged+approvals > 0 {
 		s.say("Privileged: %s. Approval needed: %s.", count(privileged, "step"), count(approvals, "request"))
 	}
@@ -53,23 +54,7 @@ func (s *session) printPlan(request client.Request) {
 		if request.ID != nil && step.Status != client.StepStatusPending {
 			progress = " (" + string(step.Status) + ")"
 		}
-		s.say("  %s %-6s %s%s", actionSigns[step.Action], step.Action, step.Summary, progress)
-		s.say("           at %s", step.Scope)
-		if step.Privileged {
-			s.say("           ! PRIVILEGED: %s", step.PrivilegedBecause)
-		}
-		switch {
-		case len(orZero(step.Changes)) > 0:
-			s.printDifferences(*step.Changes)
-			if s.Verbose {
-				s.printBody(step)
-			}
-		case s.Verbose, step.Action != client.ActionNone && step.Action != client.ActionDelete:
-			s.printBody(step)
-		}
-		if step.Error != nil {
-			s.say("           error: %s", describeFailure(step.Error))
-		}
+		s.printStep(step, progress)
 	}
 	if end := cmp.Or(cell(request.ExpiresIn), cell(request.ExpiresAt)); end != "" {
 		s.say("  expires: %s", end)
@@ -82,6 +67,26 @@ func (s *session) printPlan(request client.Request) {
 	}
 }
 
+func (s *session) printStep(step client.Step, progress string) {
+	s.say("  %s %-6s %s%s", actionSigns[step.Action], step.Action, step.Summary, progress)
+	s.say(stepIndent+"at %s", step.Scope)
+	if step.Privileged {
+		s.say(stepIndent+"! PRIVILEGED: %s", step.PrivilegedBecause)
+	}
+	switch {
+	case len(orZero(step.Changes)) > 0:
+		s.printDifferences(stepIndent, *step.Changes)
+		if s.Verbose {
+			s.printBody(step)
+		}
+	case s.Verbose, step.Action != client.ActionNone && step.Action != client.ActionDelete:
+		s.printBody(step)
+	}
+	if step.Error != nil {
+		s.say(stepIndent+"error: %s", step.Error)
+	}
+}
+
 func (s *session) printBody(step client.Step) {
 	values := leaves("", step.Body)
 	for _, pointer := range orZero(step.LateValues) {
@@ -89,22 +94,22 @@ func (s *session) printBody(step client.Step) {
 	}
 	for i, path := range slices.Sorted(maps.Keys(values)) {
 		if i == maxValues && !s.Verbose {
-			s.say("           and %s more; --verbose shows all", len(values)-i)
+			s.say(stepIndent+"and %s more; --verbose shows all", len(values)-i)
 			break
 		}
-		s.say("           %s: %s", strings.TrimPrefix(path, "properties."), values[path])
+		s.say(stepIndent+"%s: %s", strings.TrimPrefix(path, "properties."), values[path])
 	}
 }
 
 // printDifferences goes down to the single values that differ, from what is to what is wanted.
-func (s *session) printDifferences(differences []client.Difference) {
+func (s *session) printDifferences(indent string, differences []client.Difference) {
 	for _, difference := range differences {
 		before, after := leaves(difference.Field, difference.Actual), leaves(difference.Field, difference.Wanted)
 		paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 		slices.Sort(paths)
 		for _, path := range slices.Compact(paths) {
 			if before[path] != after[path] {
-				s.say("           %s: %s -> %s", path, cmp.Or(before[path], "(none)"), cmp.Or(after[path], "(none)"))
+				s.say("%s%s: %s -> %s", indent, path, cmp.Or(before[path], "(none)"), cmp.Or(after[path], "(none)"))
 			}
 		}
 	}
@@ -137,7 +142,7 @@ func leaves(path string, raw *json.RawMessage) map[string]string {
 	return found
 }
 
-func describeFailure(failure *client.Failure) string {
+func describeFailure(failure client.Failure) string {
 	codes := failure.Code
 	if failure.AzureCode != nil {
 		codes += ", Azure's " + *failure.AzureCode
@@ -171,4 +176,13 @@ func summary(request client.Request) string {
 	return steps[max(0, slices.IndexFunc(steps, func(step client.Step) bool {
 		return step.AssignmentID != nil && *step.AssignmentID == orZero(request.AssignmentID)
 	}))].Summary
+}
+
+func describeActions(steps map[string]int) string {
+	return fmt.Sprintf("%d to create, %d to update, %d to delete, %d to run, %d unchanged",
+		steps["create"], steps["update"], steps["delete"], steps["run"], steps["none"])
+}
+
+func changesAnything(steps []client.Step) bool {
+	return slices.ContainsFunc(steps, func(step client.Step) bool { return step.Action != client.ActionNone })
 }

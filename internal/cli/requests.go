@@ -9,13 +9,14 @@ import (
 )
 
 type requestsCommand struct {
-	List    requestsList    `cmd:"" help:"List requests, newest first."`
-	Show    requestsShow    `cmd:"" help:"Show a request and its plan."`
-	Wait    requestsWait    `cmd:"" help:"Follow requests until they are final or need a person."`
-	Approve requestsApprove `cmd:"" help:"Show a request's plan, and approve it."`
-	Reject  requestsReject  `cmd:"" help:"Reject a request that awaits approval."`
-	Cancel  requestsCancel  `cmd:"" help:"Stop a request before its next step."`
-	Retry   requestsRetry   `cmd:"" help:"Submit a failed or canceled request again."`
+	List     requestsList     `cmd:"" help:"List requests, newest first."`
+	Show     requestsShow     `cmd:"" help:"Show a request and its plan."`
+	Wait     requestsWait     `cmd:"" help:"Follow requests until they are final or need a person."`
+	Approve  requestsApprove  `cmd:"" help:"Show a request's plan, and approve it."`
+	Reject   requestsReject   `cmd:"" help:"Reject a request that awaits approval."`
+	Cancel   requestsCancel   `cmd:"" help:"Stop a request before its next step."`
+	Template requestsTemplate `cmd:"" help:"Print the ARM template that a customer deploys for a delegation."`
+	Retry    requestsRetry    `cmd:"" help:"Submit a failed or canceled request again."`
 }
 
 func (requestsCommand) Help() string {
@@ -69,14 +70,11 @@ func (s *session) showRequest(request *client.Request, err error) error {
 }
 
 func (s *session) printRequest(r client.Request) {
-	failure, behalf := "", ""
-	if r.Error != nil {
-		failure = describeFailure(r.Error)
-	}
+	behalf := ""
 	if r.OnBehalfOf != nil {
 		behalf = cell(r.OnBehalfOf.ObjectID) + " " + cell(r.OnBehalfOf.Name)
 	}
-	s.fields("Request", r.ID, "Kind", r.Kind, "Status", r.Status, "Waiting", whyWaiting(r), "Error", failure, "Tenant", r.TenantID,
+	s.fields("Request", r.ID, "Kind", r.Kind, "Status", r.Status, "Waiting", whyWaiting(r), "Error", r.Error, "Tenant", r.TenantID,
 		"Requested by", r.RequestedBy, "On behalf of", behalf, "Approved by", orZero(r.Approval).ApprovedBy, "Reason", r.Reason,
 		"Reference", r.Reference, "Created", r.CreatedAt, "Finished", r.FinishedAt, "Assignment", r.AssignmentID, "Retry of", r.RetryOf,
 		"Rollout", r.RolloutID, "Adopt", r.Adopt, "On drift", r.OnDrift, "Plan hash", r.Plan.Hash)
@@ -162,6 +160,16 @@ func (c requestsRetry) Run(s *session) error {
 		return err
 	}
 	return s.seeThrough([]client.Request{*request}, c.waiting)
+}
+
+type requestsTemplate struct{ requestArgument }
+
+func (c requestsTemplate) Run(s *session) error {
+	template, err := client.Decode[client.JSONObject](s.api.GetRequestTemplate(s.ctx, c.ID))
+	if err != nil {
+		return err
+	}
+	return writeJSON(s.Stdout, template)
 }
 
 // undoing is the flags of a command that takes things away.

@@ -19,6 +19,8 @@ type tenantsCommand struct {
 	Show     tenantsShow     `cmd:"" help:"Show a tenant and its subscriptions."`
 	Discover tenantsDiscover `cmd:"" help:"List, or register, the tenants that Tenantry can see and does not have yet."`
 	Set      tenantsSet      `cmd:"" help:"Register a tenant, or change some of its settings."`
+	Verify   tenantsVerify   `cmd:"" help:"Ask Azure what Tenantry can do in a tenant, and what is missing."`
+	Sweep    tenantsSweep    `cmd:"" help:"Compare what Tenantry looks after in a tenant with Azure."`
 	Pause    tenantsPause    `cmd:"" help:"Stop grants in a tenant. Removals and expiry go on."`
 	Resume   tenantsResume   `cmd:"" help:"Let a paused tenant's grants run."`
 	Offboard tenantsOffboard `cmd:"" help:"Remove or release all that Tenantry looks after in a tenant."`

@@ -1,0 +1,270 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/tenantry/tenantry/client"
+)
+
+type rolloutCommand struct {
+	Plan     rolloutPlan     `cmd:"" help:"Show what a rollout file would change on each target."`
+	Apply    rolloutApply    `cmd:"" help:"Submit a rollout file, and follow it."`
+	List     rolloutList     `cmd:"" help:"List rollouts, newest first."`
+	Show     rolloutShow     `cmd:"" help:"Show a rollout's progress, and its failures by cause."`
+	Targets  rolloutTargets  `cmd:"" help:"List a rollout's targets."`
+	Wait     rolloutWait     `cmd:"" help:"Follow a rollout until it is final or needs a person."`
+	Approve  rolloutApprove  `cmd:"" help:"Show a rollout's plan, and approve it."`
+	Reject   rolloutReject   `cmd:"" help:"Reject a rollout that awaits approval."`
+	Pause    rolloutPause    `cmd:"" help:"Start no more targets."`
+	Resume   rolloutResume   `cmd:"" help:"Go on after a pause, accepting the failures so far."`
+	Cancel   rolloutCancel   `cmd:"" help:"Cancel the targets that have not ended."`
+	Retry    rolloutRetry    `cmd:"" help:"Run the failed targets again."`
+	Rollback rolloutRollback `cmd:"" help:"Put back what each target had before."`
+}
+
+func (rolloutCommand) Help() string {
+	return `Examples:
+
+  tenantry rollout plan baseline.yaml
+  tenantry rollout apply baseline.yaml
+  tenantry rollout targets rol_3xo53xia --status Failed
+  tenantry rollout retry rol_3xo53xia`
+}
+
+type rolloutFile struct {
+	File string `arg:"" predictor:"file" help:"A rollout in JSON or YAML, or - for standard input."`
+}
+
+func (f rolloutFile) submit(s *session, dryRun bool) (*client.Rollout, error) {
+	documents, err := s.readFile(f.File)
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) > 1 {
+		return nil, documents[1].Errorf("", "a second document starts here, and a file holds one rollout")
+	}
+	e := &entry{document: documents[0], json: documents[0].JSON}
+	return send[client.Rollout](func() (*http.Response, error) {
+		return s.api.SubmitRolloutWithBody(s.ctx, &client.SubmitRolloutParams{DryRun: optional(dryRun)}, "application/json", bytes.NewReader(e.json))
+	}, func(pointer string) (*entry, string) { return e, pointer })
+}
+
+type rolloutPlan struct{ rolloutFile }
+
+func (c rolloutPlan) Run(s *session) error {
+	rollout, err := c.submit(s, true)
+	if err != nil {
+		return err
+	}
+	err = s.show(rollout, func() {
+		s.printTargets(orZero(rollout.Preview))
+		s.printRollout(rollout)
+	})
+	if rollout.Status == client.RolloutStatusFailed {
+		return errors.Join(err, exitWith(exitRefused, "the rollout would be refused"))
+	}
+	return err
+}
+
+type rolloutApply struct {
+	rolloutFile
+	waiting
+}
+
+func (c rolloutApply) Run(s *session) error {
+	rollout, err := c.submit(s, false)
+	if err != nil {
+		return err
+	}
+	return s.followRollout(rollout, c.waiting)
+}
+
+type rolloutList struct{ listing }
+
+func (c rolloutList) Run(s *session) error {
+	return list(s, c.listing, func() (*http.Response, error) {
+		return s.api.ListRollouts(s.ctx, &client.ListRolloutsParams{Limit: c.page()})
+	}, "ID\tSTATUS\tCREATED\tBY\tTARGETS\tSUCCEEDED\tFAILED\tREASON", func(r client.Rollout) []any {
+		return []any{r.ID, r.Status, r.CreatedAt, r.RequestedBy, r.Counts.Total, r.Counts.Succeeded, r.Counts.Failed, r.Reason}
+	})
+}
+
+type rolloutArgument struct {
+	ID string `arg:"" help:"The rollout's id."`
+}
+
+func (s *session) showRollout(response *http.Response, err error) error {
+	rollout, err := client.Decode[client.Rollout](response, err)
+	if err != nil {
+		return err
+	}
+	return s.show(rollout, func() { s.printRollout(rollout) })
+}
+
+func (s *session) thenFollow(w waiting, call func() (*http.Response, error)) error {
+	rollout, err := client.Decode[client.Rollout](call())
+	if err != nil {
+		return err
+	}
+	return s.followRollout(rollout, w)
+}
+
+type rolloutShow struct{ rolloutArgument }
+
+func (c rolloutShow) Run(s *session) error { return s.showRollout(s.api.GetRollout(s.ctx, c.ID, nil)) }
+
+type rolloutPause struct{ rolloutArgument }
+
+func (c rolloutPause) Run(s *session) error {
+	return s.showRollout(s.api.PauseRollout(s.ctx, c.ID, nil))
+}
+
+type rolloutCancel struct{ rolloutArgument }
+
+func (c rolloutCancel) Run(s *session) error {
+	return s.showRollout(s.api.CancelRollout(s.ctx, c.ID, nil))
+}
+
+type rolloutReject struct {
+	rolloutArgument
+	Reason string `required:"" help:"Why, for the requester."`
+}
+
+func (c rolloutReject) Run(s *session) error {
+	return s.showRollout(s.api.RejectRollout(s.ctx, c.ID, nil, client.RejectionInput{Reason: c.Reason}))
+}
+
+type rolloutWait struct{ rolloutArgument }
+
+func (c rolloutWait) Run(s *session) error {
+	return s.thenFollow(waiting{}, func() (*http.Response, error) { return s.api.GetRollout(s.ctx, c.ID, nil) })
+}
+
+type rolloutResume struct {
+	rolloutArgument
+	waiting
+}
+
+func (c rolloutResume) Run(s *session) error {
+	return s.thenFollow(c.waiting, func() (*http.Response, error) { return s.api.ResumeRollout(s.ctx, c.ID, nil) })
+}
+
+type rolloutRetry struct {
+	rolloutArgument
+	waiting
+}
+
+func (c rolloutRetry) Run(s *session) error {
+	return s.thenFollow(c.waiting, func() (*http.Response, error) { return s.api.RetryRollout(s.ctx, c.ID, nil) })
+}
+
+type rolloutRollback struct {
+	rolloutArgument
+	consent
+	waiting
+}
+
+func (c rolloutRollback) Run(s *session) error {
+	if err := s.confirm(c.consent, fmt.Sprintf("Undo %s on every target?", c.ID)); err != nil {
+		return err
+	}
+	return s.thenFollow(c.waiting, func() (*http.Response, error) { return s.api.RollbackRollout(s.ctx, c.ID, nil) })
+}
+
+type rolloutTargets struct {
+	rolloutArgument
+	Status client.RolloutTargetStatus `help:"Only this status, such as Failed."`
+	listing
+}
+
+func (c rolloutTargets) Run(s *session) error {
+	return list(s, c.listing, func() (*http.Response, error) {
+		return s.api.ListRolloutTargets(s.ctx, c.ID, &client.ListRolloutTargetsParams{Status: optional(c.Status), Limit: c.page()})
+	}, "SUBSCRIPTION\tTENANT\tWAVE\tSTATUS\tERROR", func(t client.RolloutTarget) []any {
+		return []any{t.SubscriptionID, t.TenantName, t.Wave, t.Status, t.Error}
+	})
+}
+
+type rolloutApprove struct {
+	rolloutArgument
+	approval
+}
+
+func (c rolloutApprove) Run(s *session) error {
+	rollout, err := client.Decode[client.Rollout](s.api.GetRollout(s.ctx, c.ID, nil))
+	if err != nil {
+		return err
+	}
+	var targets []client.RolloutTarget
+	for target, err := range client.All[client.RolloutTarget](s.ctx, s.api, func() (*http.Response, error) {
+		return s.api.ListRolloutTargets(s.ctx, c.ID, &client.ListRolloutTargetsParams{Limit: new(maxPage)})
+	}) {
+		if err != nil {
+			return err
+		}
+		targets = append(targets, target)
+	}
+	// The targets' steps come without their bodies, which the requests stand for.
+	s.aside().printSent(rollout)
+	s.aside().printTargets(targets)
+	s.aside().printRollout(rollout)
+	input, err := c.agree(s, rollout.Plan.Hash)
+	if err != nil {
+		return err
+	}
+	if rollout, err = client.Decode[client.Rollout](s.api.ApproveRollout(s.ctx, c.ID, nil, input)); err != nil {
+		return err
+	}
+	return s.show(rollout, func() { s.say("Approved the plan %s.\n%s", input.PlanHash, rolloutLine(rollout)) })
+}
+
+// followRollout waits until the rollout is final or needs a person, and concludes.
+func (s *session) followRollout(rollout *client.Rollout, w waiting) error {
+	id := orZero(rollout.ID)
+	s.aside().say("Rollout %s has %s.", id, count(rollout.Counts.Total, "target"))
+	var err error
+	if !w.NoWait {
+		err = s.watchRollout(rollout)
+	}
+	err = errors.Join(err, s.show(rollout, func() { s.printRollout(rollout) }))
+	switch status := client.RequestStatus(rollout.Status); {
+	case err != nil, status == client.RequestStatusSucceeded:
+		return err
+	case status.Final(), rollout.Counts.Failed > 0 && !w.NoWait:
+		return exitWith(exitFailed, "the rollout is %s; tenantry rollout targets %s --status Failed lists what failed", status, id)
+	case w.NoWait:
+		return nil
+	case rollout.Status == client.RolloutStatusPaused:
+		return exitWith(exitUnfinished, "the rollout is paused; tenantry rollout resume %s goes on", id)
+	}
+	return exitWith(exitUnfinished, "the rollout is %s, which needs a person; tenantry rollout wait %s takes it up again", rollout.Status, id)
+}
+
+func (s *session) watchRollout(rollout *client.Rollout) error {
+	p := s.startProgress("targets")
+	defer p.stop()
+	told := ""
+	for {
+		if status := client.RequestStatus(rollout.Status); status.Final() || status.NeedsPerson() || rollout.Status == client.RolloutStatusPaused {
+			return nil
+		}
+		line, counts := rolloutLine(rollout), rollout.Counts
+		if p.set(counts.Succeeded+counts.Failed+counts.Canceled, counts.Total, line); p.bar == nil && line != told {
+			told = line
+			p.say("%s", line)
+		}
+		started := time.Now()
+		latest, err := client.Decode[client.Rollout](s.api.GetRollout(s.ctx, orZero(rollout.ID), &client.GetRolloutParams{Prefer: new("wait=1")}))
+		if err != nil {
+			return err
+		}
+		if latest.Status == rollout.Status {
+			s.pause(time.Second - time.Since(started)) // In case a proxy drops Prefer.
+		}
+		*rollout = *latest
+	}
+}
