@@ -15,6 +15,9 @@ type Target struct {
 	SubscriptionID, TenantID, DisplayName string
 	// Location, if set, is for the resource groups that are given none.
 	Location string
+	// Groups holds the locations of the resource groups that exist, by name in lower
+	// case. One that is given no location stays where it is.
+	Groups map[string]string
 }
 
 func (t Target) asObject() object {
@@ -212,6 +215,9 @@ func (b *binder) bindPrincipals(n *Node, u *unit) {
 	var err error
 	if n.PrincipalIDs, err = principals(value.JSON); err != nil {
 		b.blame(at, value.Origin, CodeInvalidPrincipal, err)
+	}
+	if value.Origin != "" {
+		put(&n.Origins, "principalIds", value.Origin)
 	}
 }
 

@@ -157,7 +157,7 @@ func TestDoublingDefaultsAreRefused(t *testing.T) {
 func TestTemplateRoles(t *testing.T) {
 	t.Parallel()
 	const grant = `"properties":{"roleDefinitionId":"[variables('role')]","principalId":"[parameters('who')]"}`
-	roles, hidden := blueprint.TemplateRoles([]byte(`{
+	survey := blueprint.Node{Template: []byte(`{
 		"parameters":{"who":{"type":"string","defaultValue":"default"},"late":{"type":"string","defaultValue":"default"}},
 		"variables":{"role":"[subscriptionResourceId('Microsoft.Authorization/roleDefinitions', 'outer')]","loop":"[variables('loop')]"},
 		"resources":[
@@ -168,9 +168,9 @@ func TestTemplateRoles(t *testing.T) {
 				"template":{"parameters":{"who":{"defaultValue":"default"}},"variables":{"role":"inner"},
 					"resources":{"named":{"type":"Microsoft.Authorization/roleAssignments",`+grant+`}}}}},
 			{"type":"Microsoft.Resources/deployments","properties":{"templateLink":{"id":"x"}}},
-			{"type":"[variables('loop')]"}]}`), params.Values{"who": []byte(`"given"`), "late": nil}, target)
+			{"type":"[variables('loop')]"}]}`), Parameters: params.Values{"who": []byte(`"given"`), "late": nil}}.Survey(target)
 	var got []string
-	for _, r := range roles {
+	for _, r := range survey.Roles {
 		got = append(got, fmt.Sprint(r.Pointer, " ", r.RoleDefinitionID, " ", r.PrincipalID, " ", r.Conditional))
 	}
 	require.Equal(t, []string{
@@ -178,5 +178,6 @@ func TestTemplateRoles(t *testing.T) {
 		"/resources/1/resources/0 /providers/Microsoft.Authorization/roleDefinitions/outer given false",
 		"/resources/2/properties/template/resources/named inner [parameters('who')] true",
 	}, got)
-	require.Equal(t, []string{"/resources/3", "/resources/4"}, hidden)
+	require.Equal(t, []string{"/resources/3", "/resources/4"}, survey.Hidden)
+	require.Equal(t, []string{"Microsoft.Resources/deployments/write", "Microsoft.Storage/storageAccounts/write"}, survey.Actions)
 }

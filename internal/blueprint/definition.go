@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // The limits of one definition, well above those of Azure's samples.
@@ -107,6 +108,18 @@ type Fault struct {
 }
 
 func (f Fault) Error() string { return f.Pointer + ": " + f.Detail }
+
+// Sentence is the detail as the API words its faults. A first word that may be a name keeps its case.
+func (f Fault) Sentence() string {
+	detail := strings.TrimSuffix(f.Detail, ".")
+	if first, _, _ := strings.Cut(detail, " "); slices.Contains([]string{"a", "an", "the", "there", "these", "it", "in", "with"}, first) {
+		detail = strings.ToUpper(detail[:1]) + detail[1:]
+	}
+	if strings.HasSuffix(detail, "?") {
+		return detail
+	}
+	return detail + "."
+}
 
 type faults []Fault
 

@@ -57,8 +57,11 @@ func (b *binder) place(group *unit) *Placement {
 	if _, done := b.placed[group]; !done && group != nil {
 		b.placed[group] = nil
 		asked := b.placements[group]
-		name, location := b.field(group, nameField, asked.Name), b.field(group, locationField, asked.Location)
-		if name != "" && location != "" {
+		name, usual := b.field(group, nameField, asked.Name, ""), ""
+		if b.target != nil {
+			usual = cmp.Or(b.target.Groups[strings.ToLower(name)], b.target.Location)
+		}
+		if location := b.field(group, locationField, asked.Location, usual); name != "" && location != "" {
 			b.placed[group] = &Placement{name, location}
 		}
 	}
@@ -72,9 +75,9 @@ func (b *binder) groupValue(group *unit) (expr.Value, error) {
 	return expr.Value{}, expr.ErrLater
 }
 
-// field returns the blueprint's value or else the request's, or "" if it is
-// not known. Which of the two Azure preferred is not documented, so they must agree.
-func (b *binder) field(group *unit, f groupField, asked string) string {
+// field returns the blueprint's value, the request's or the usual one, or "" if it is
+// not known. Which of the first two Azure preferred is not documented, so they must agree.
+func (b *binder) field(group *unit, f groupField, asked, usual string) string {
 	asked = f.normalize(asked)
 	request := rawjson.Pointer("resourceGroups", cmp.Or(b.placements[group].key, group.name), f.name)
 	template, fixed := group.fields[f.name]
@@ -82,10 +85,7 @@ func (b *binder) field(group *unit, f groupField, asked string) string {
 		if b.target == nil {
 			return ""
 		}
-		if f.name == locationField.name {
-			asked = cmp.Or(asked, f.normalize(b.target.Location))
-		}
-		if !f.valid.MatchString(asked) {
+		if asked = cmp.Or(asked, f.normalize(usual)); !f.valid.MatchString(asked) {
 			b.add(request, CodeInvalidResourceGroup, "the blueprint leaves the %s of %s to the assignment; give %s", f.name, group.name, f.rule)
 			return ""
 		}

@@ -98,6 +98,59 @@ func (d Deferred) Finish(outputs Outputs) (json.RawMessage, error) {
 	return value.JSON, err
 }
 
+// Reads returns the names of the outputs that the value is worked out from, in
+// lower case and by artifact. A "" stands for all of an artifact's outputs.
+func (d Deferred) Reads() map[string][]string {
+	reads := map[string][]string{}
+	template, err := expr.Compile(d.Expression)
+	if err != nil {
+		return reads // Bind has refused it
+	}
+	for _, call := range template.Calls() {
+		if i := slices.IndexFunc(d.Needs, func(name string) bool { return strings.EqualFold(name, call.Subject) }); i >= 0 && call.Name == "artifacts" {
+			output := ""
+			if len(call.Path) > 1 {
+				output = strings.ToLower(call.Path[1])
+			}
+			reads[d.Needs[i]] = append(reads[d.Needs[i]], output)
+		}
+	}
+	return reads
+}
+
+// Grantees returns a role's principals that are known, and a value for each entry of its list that is not.
+func (n Node) Grantees() (known []string, late []Deferred, err error) {
+	if n.DeferredPrincipals == nil {
+		return n.PrincipalIDs, nil, nil
+	}
+	entries, isList := rawjson.Elements(n.DeferredPrincipals.Expression)
+	if !isList {
+		return nil, []Deferred{*n.DeferredPrincipals}, nil
+	}
+	for _, entry := range entries {
+		one := Deferred{Expression: entry, Needs: n.DeferredPrincipals.Needs}
+		if one.Needs = sortedKeys(one.Reads()); len(one.Needs) > 0 {
+			late = append(late, one)
+			continue
+		}
+		finished, err := Node{Name: n.Name, DeferredPrincipals: &one}.Finish(nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		known = append(known, finished.PrincipalIDs...)
+	}
+	return known, late, nil
+}
+
+// Only returns the least of a template's node that can finish and check one deferred parameter.
+func (n Node) Only(parameter string) Node {
+	declared := map[string]any{parameter: decodeObject(n.Template).object("parameters").get(parameter)}
+	return Node{
+		Kind: n.Kind, Name: n.Name, Deferred: map[string]Deferred{parameter: n.Deferred[parameter]},
+		Template: rawjson.Encode(map[string]any{"parameters": declared}),
+	}
+}
+
 // Needs names the artifacts whose outputs Finish needs. It is empty for a node
 // that is ready.
 func (n Node) Needs() []string {

@@ -2,6 +2,7 @@ package blueprint
 
 import (
 	"encoding/json"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -20,34 +21,42 @@ type TemplateRole struct {
 	PrincipalID      string `json:"principalId"`
 	// Scope is the resource's own scope field, and is empty if it has none.
 	Scope string `json:"scope,omitempty"`
+	// CrossTenant is set if it names a managed identity, as a grant through Lighthouse must.
+	CrossTenant bool `json:"crossTenant,omitempty"`
 	// Conditional is set if a condition or a loop decides how often it is deployed.
 	Conditional bool `json:"conditional,omitempty"`
 }
 
 var grantTypes = []string{"roleassignments", "roleassignmentschedulerequests", "roleeligibilityschedulerequests"}
 
-// TemplateRoles lists the role assignments that can be seen in a template and
-// in the templates nested in it, given the known values of its parameters; a nil
-// value is one not known yet. hidden holds the pointers of resources that cannot
-// be seen into: linked templates, scripts, and those whose type is computed.
-// A template can grant access in other ways too, so the list informs and does not bound.
-func TemplateRoles(template json.RawMessage, values params.Values, target Target) (roles []TemplateRole, hidden []string) {
-	f := newRoleFinder(target)
-	body := decodeObject(template)
-	f.walk(body, "", &templateScope{template: body, given: values, memo: map[string]json.RawMessage{}}, false)
-	return f.roles, f.hidden
+// Survey is what can be seen of a template and of those nested in it. A template
+// can do more than it shows, so a survey informs and does not bound.
+type Survey struct {
+	Roles []TemplateRole
+	// Hidden holds the pointers of resources that cannot be seen into: linked
+	// templates, scripts, and those whose type or subscription is computed.
+	Hidden []string
+	// Actions are the writes that it is sure to need, besides those of its roles.
+	Actions []string
+	// Reaches holds the scopes that it names as places to deploy to or to take secrets from.
+	Reaches []string
 }
 
-// Roles is TemplateRoles for a node, whose deferred parameters are not known.
-func (n Node) Roles(target Target) (roles []TemplateRole, hidden []string) {
+// Survey looks into a template's node. Its deferred and secure parameters count as not known.
+func (n Node) Survey(target Target) Survey {
 	values := params.Values{}
-	for name, value := range n.Parameters {
-		values[name] = value
-	}
+	maps.Copy(values, n.Parameters)
 	for _, name := range append(sortedKeys(n.Deferred), sortedKeys(n.References)...) {
 		values[name] = nil
 	}
-	return TemplateRoles(n.Template, values, target)
+	f := newSurveyor(target)
+	body := decodeObject(n.Template)
+	f.walk(body, "", &templateScope{template: body, given: values, memo: map[string]json.RawMessage{}}, false)
+	for _, list := range []*[]string{&f.Actions, &f.Reaches} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return f.Survey
 }
 
 // templateScope is what parameters() and variables() mean in one template.
@@ -60,15 +69,14 @@ type templateScope struct {
 	memo   map[string]json.RawMessage
 }
 
-type roleFinder struct {
-	roles     []TemplateRole
-	hidden    []string
+type surveyor struct {
+	Survey
 	evaluator expr.Evaluator
 	scopes    []*templateScope // those being evaluated, innermost last
 }
 
-func newRoleFinder(target Target) *roleFinder {
-	f := &roleFinder{}
+func newSurveyor(target Target) *surveyor {
+	f := &surveyor{}
 	roleDefinitionID := func(args []expr.Value) (expr.Value, error) {
 		const roleType = "Microsoft.Authorization/roleDefinitions"
 		if len(args) == 2 && strings.EqualFold(string(args[0].JSON), `"`+roleType+`"`) {
@@ -90,7 +98,7 @@ func newRoleFinder(target Target) *roleFinder {
 	return f
 }
 
-func (f *roleFinder) memoized(function string, lookup func(*templateScope, string) json.RawMessage) expr.Func {
+func (f *surveyor) memoized(function string, lookup func(*templateScope, string) json.RawMessage) expr.Func {
 	return expr.OfText(func(name string) (expr.Value, error) {
 		scope, key := f.scopes[len(f.scopes)-1], function+"/"+strings.ToLower(name)
 		if _, done := scope.memo[key]; !done {
@@ -104,7 +112,7 @@ func (f *roleFinder) memoized(function string, lookup func(*templateScope, strin
 	})
 }
 
-func (f *roleFinder) parameter(scope *templateScope, name string) json.RawMessage {
+func (f *surveyor) parameter(scope *templateScope, name string) json.RawMessage {
 	if _, value, given := rawjson.Find(scope.given, name); given {
 		return value
 	}
@@ -115,7 +123,7 @@ func (f *roleFinder) parameter(scope *templateScope, name string) json.RawMessag
 }
 
 // evaluate returns nil for what only ARM can work out.
-func (f *roleFinder) evaluate(scope *templateScope, tree any) json.RawMessage {
+func (f *surveyor) evaluate(scope *templateScope, tree any) json.RawMessage {
 	template, err := expr.Compile(rawjson.Encode(tree))
 	if err != nil || tree == nil || len(f.scopes) > expr.MaxDepth {
 		return nil
@@ -127,15 +135,21 @@ func (f *roleFinder) evaluate(scope *templateScope, tree any) json.RawMessage {
 }
 
 // text returns a field's value, or else the field as written.
-func (f *roleFinder) text(scope *templateScope, parent object, key string) string {
+func (f *surveyor) text(scope *templateScope, parent object, key string) string {
+	if parent.text(key) == "" {
+		return ""
+	}
 	if text, ok := rawjson.Text(f.evaluate(scope, parent.text(key))); ok {
 		return text
 	}
 	return parent.text(key)
 }
 
-func (f *roleFinder) walk(template object, pointer string, scope *templateScope, conditional bool) {
+func (f *surveyor) walk(template object, pointer string, scope *templateScope, conditional bool) {
 	eachResource(template, pointer, func(resource object, at string) {
+		if resource.get("existing") == true {
+			return
+		}
 		resourceType := f.text(scope, resource, "type")
 		leaf := strings.ToLower(path.Base(resourceType))
 		properties := resource.object("properties")
@@ -144,9 +158,16 @@ func (f *roleFinder) walk(template object, pointer string, scope *templateScope,
 		}
 		conditional := conditional || resource.get("condition") != nil || resource.get("copy") != nil
 		nested := strings.EqualFold(resourceType, deploymentType)
+		followed := f.follow(scope, resource, properties)
+		if action := writeAction(resourceType); action != "" && !conditional && !slices.Contains(grantTypes, leaf) {
+			f.Actions = append(f.Actions, action)
+		}
+		if !followed && nested && properties.object("template") != nil {
+			f.Hidden = append(f.Hidden, at)
+		}
 		switch {
 		case expr.Is(resourceType), leaf == "deploymentscripts", leaf == "deploymentstacks", nested && properties.object("template") == nil:
-			f.hidden = append(f.hidden, at)
+			f.Hidden = append(f.Hidden, at)
 		case nested:
 			f.walk(properties.object("template"), at+"/properties/template", scope.nest(properties), conditional)
 		case slices.Contains(grantTypes, leaf):
@@ -156,14 +177,55 @@ func (f *roleFinder) walk(template object, pointer string, scope *templateScope,
 			}
 			if role.Scope == "" {
 				role.Scope = f.text(scope, properties, "scope")
+				f.reach(role.Scope)
 			}
+			role.CrossTenant = properties.get("delegatedManagedIdentityResourceId") != nil
 			if properties == nil {
 				role.RoleDefinitionID, role.PrincipalID = resource.text("properties"), resource.text("properties")
 			}
-			f.roles = append(f.roles, role)
+			f.Roles = append(f.Roles, role)
 		}
 	})
 }
+
+// follow notes the scopes that a resource names, and reports whether its subscription is known.
+func (f *surveyor) follow(scope *templateScope, resource, properties object) bool {
+	if string(f.evaluate(scope, resource.get("condition"))) == "false" {
+		return true
+	}
+	f.reach(f.text(scope, resource, "scope"))
+	for _, passed := range properties.object("parameters") {
+		f.reach(f.text(scope, asObject(passed).object("reference").object("keyVault"), "id"))
+	}
+	subscription := f.text(scope, resource, "subscriptionId")
+	if guid.MatchString(strings.ToLower(subscription)) {
+		f.reach("/subscriptions/" + subscription)
+	}
+	return !expr.Is(subscription)
+}
+
+func (f *surveyor) reach(scope string) {
+	if strings.HasPrefix(strings.ToLower(scope), "/subscriptions/") {
+		f.Reaches = append(f.Reaches, scope)
+	}
+}
+
+// writeAction is the right to deploy a resource type, or "" if the type does not say.
+func writeAction(resourceType string) string {
+	namespace, _, _ := strings.Cut(resourceType, "/")
+	switch lower := strings.ToLower(resourceType); {
+	case strings.HasSuffix(lower, "providers/locks"):
+		return "Microsoft.Authorization/locks/write"
+	case lower == "microsoft.resources/resourcegroups":
+		return GroupWrite
+	case expr.Is(resourceType), !strings.Contains(namespace, "."), strings.Contains(lower, "/providers/"):
+		return ""
+	}
+	return strings.TrimSuffix(resourceType, "/") + "/write"
+}
+
+// GroupWrite is the right to make or change a resource group.
+const GroupWrite = "Microsoft.Resources/subscriptions/resourceGroups/write"
 
 // nest returns the scope of a nested template, which by default is the outer one.
 func (s *templateScope) nest(deployment object) *templateScope {

@@ -1,0 +1,122 @@
+package kinds
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/blueprint"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/params"
+)
+
+// digestTag stands for a stack's template, which ARM does not show again.
+const digestTag = "tenantryDigest"
+
+// stack is the body of a deployment stack.
+type stack struct {
+	envelope[stackProperties]
+	Tags map[string]string `json:"tags"`
+}
+
+type stackProperties struct {
+	Description      string            `json:"description"`
+	DeploymentScope  string            `json:"deploymentScope,omitzero"`
+	Template         json.RawMessage   `json:"template"`
+	Parameters       json.RawMessage   `json:"parameters"`
+	ActionOnUnmanage map[string]string `json:"actionOnUnmanage"`
+	DenySettings     denySettings      `json:"denySettings"`
+}
+
+var detachAll = map[string]string{"resources": "detach", "resourceGroups": "detach", "managementGroups": "detach"}
+
+type denySettings struct {
+	Mode               string   `json:"mode"`
+	ExcludedPrincipals []string `json:"excludedPrincipals,omitempty"`
+	ExcludedActions    []string `json:"excludedActions,omitempty"`
+	ApplyToChildScopes bool     `json:"applyToChildScopes,omitzero"`
+}
+
+const denyNothing = "none"
+
+// armExclusions are the actions that ARM adds to the excluded ones.
+var armExclusions = []string{"*/read", "microsoft.authorization/locks/delete"}
+
+// stackSpec ties a stack to its assignment.
+type stackSpec struct {
+	api.BlueprintAssignment
+	// Keep names the outputs that are stored, as blueprint.Deferred.Reads does.
+	Keep []string `json:"keep,omitempty"`
+}
+
+var stacks = &Resource{
+	Type: armid.DeploymentStack,
+	fields: []field{
+		{name: "tags", top: true, normal: func(tags json.RawMessage) json.RawMessage {
+			return encode(members{digestTag: membersOf(tags)[digestTag]})
+		}},
+		{name: "location", top: true, normal: region, immutable: true},
+		{name: "parameters", normal: stackParameters},
+		{name: "denySettings", normal: normalDeny},
+		{name: "actionOnUnmanage", normal: caseless},
+		// A stack whose deployment failed is there, and is not what was wanted.
+		{name: "provisioningState", normal: caseless, absent: `"succeeded"`},
+	},
+	Patience: 6 * time.Hour,
+	Mark:     func(object json.RawMessage) string { return groupOf(object).Tags[markKey] },
+	// A reference can be a late value, and a vault's subscription can move while a request waits.
+	Check: func(ctx context.Context, site Site, step *governance.Step) error {
+		arm, err := site.Azure.For(site.Tenant)
+		for _, value := range membersOf(open[stackProperties](step.Body).Properties.Parameters) {
+			if reference, notOne := params.ParseReference(value); notOne == nil && err == nil {
+				vault, _ := armid.ParseScope(reference.KeyVault.ID) // Home refuses what is no scope
+				_, err = arm.Home(ctx, vault)
+			}
+		}
+		return err
+	},
+	// Templates often put keys in outputs that are not marked secure, so only those that are read are kept.
+	Learn: func(wanted *governance.Object, object json.RawMessage) api.Outputs {
+		var spec stackSpec
+		_ = json.Unmarshal(wanted.Spec, &spec) // it was encoded here
+		kept := api.Outputs{}
+		for name, value := range membersOf(blueprint.TemplateOutputs(flatten(object).properties["outputs"])) {
+			if slices.Contains(spec.Keep, strings.ToLower(name)) || slices.Contains(spec.Keep, "") {
+				kept[name] = value
+			}
+		}
+		return kept
+	},
+}
+
+// stackParameters leaves out the type that ARM adds, and blank values, which it hides if they are secure.
+func stackParameters(value json.RawMessage) json.RawMessage {
+	normal := members{}
+	for name, wrapped := range membersOf(value) {
+		if parts := membersOf(wrapped); !isEmpty(parts["reference"]) {
+			normal[strings.ToLower(name)] = caseless(as[params.Reference](parts["reference"]))
+		} else if !isEmpty(parts["value"]) {
+			normal[strings.ToLower(name)] = parts["value"]
+		}
+	}
+	return encode(normal)
+}
+
+func normalDeny(value json.RawMessage) json.RawMessage {
+	var deny denySettings
+	if json.Unmarshal(caseless(value), &deny) != nil {
+		return value
+	}
+	if deny.Mode == denyNothing {
+		return nil
+	}
+	deny.ExcludedActions = slices.DeleteFunc(deny.ExcludedActions, func(action string) bool { return slices.Contains(armExclusions, action) })
+	deny.ExcludedActions, deny.ExcludedPrincipals = sortedSet(deny.ExcludedActions), sortedSet(deny.ExcludedPrincipals)
+	return encode(deny)
+}
+
+func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
