@@ -3,7 +3,6 @@ package kinds
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,23 +16,16 @@ import (
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
-// offer is the properties of a registration definition.
-type offer struct {
-	Name           string                      `json:"registrationDefinitionName"`
-	Description    string                      `json:"description,omitzero"`
-	ManagedBy      uuid.UUID                   `json:"managedByTenantId"`
-	Authorizations []api.Authorization         `json:"authorizations"`
-	Eligible       []api.EligibleAuthorization `json:"eligibleAuthorizations,omitempty"`
-}
-
-// registration is the properties of a registration assignment.
-type registration struct {
-	DefinitionID string `json:"registrationDefinitionId"`
-}
+const delegating = "it delegates access to another tenant"
 
 func delegationKey(scope string) string {
 	parsed, _ := armid.ParseScope(scope) // a bad scope is refused when its request is planned
 	return "delegation|" + parsed.Container().Key()
+}
+
+// delegationID is where Tenantry puts a delegation. Its scope and its offer's name make it one thing, as they do in Azure.
+func (p *Planner) delegationID(scope armid.Scope, name string) armid.ID {
+	return armid.ID{Scope: scope, Type: armid.RegistrationAssignment, Name: p.derivedName("delegation", scope.Key(), strings.ToLower(name))}
 }
 
 func planDelegation(p *planning) {
@@ -49,35 +41,105 @@ func planDelegation(p *planning) {
 	if !p.ok() {
 		return
 	}
-	customer, ok := p.Azure.AsCustomer(p.Tenant)
-	if !ok {
-		p.fault("", "CustomerCredentialRequired", "Only the customer can write a delegation, and this tenant has no customerCredential.")
+	arm, witness := p.delegator()
+	_, err := arm.Home(p.ctx, scope)
+	// Until the customer has acted, the managing tenant cannot tell whose a subscription is.
+	unseen := witness && ShutOut(err)
+	if !unseen && !p.answered("/scope", err) {
 		return
 	}
-	if _, err := customer.Home(p.ctx, scope); !p.answered("/scope", err) {
-		return
+	wanted.Authorizations = p.authorizations(in.Authorizations)
+	wanted.Eligible = p.eligibleAuthorizations(in.EligibleAuthorizations)
+	if witness && p.plan.Term.Timed() && !slices.ContainsFunc(wanted.Authorizations, EndsDelegations) {
+		p.fault("/authorizations", "DeleteRoleRequired",
+			"This tenant has no customerCredential, so Tenantry can end a delegation on time only if that gives it the role %s. Add that role, or leave out the expiry.", azure.RegistrationDeleteRole)
 	}
-	object := governance.Object{Kind: api.KindDelegation, Privilege: "it delegates access to another tenant", MaybeGroup: true}
-	wanted.Authorizations = p.authorizations(in.Authorizations, &object)
-	wanted.Eligible = p.eligibleAuthorizations(in.EligibleAuthorizations, &object)
 	if !p.ok() {
 		return
 	}
 
-	identity := scope.Key() + "|" + strings.ToLower(wanted.Name)
-	definition, assignment := object, object
-	definition.Resource, definition.Scope, definition.Name = armid.RegistrationDefinition, scope.Container(), p.derivedName("offer", identity)
-	definition.Body, definition.Auxiliary = encode(envelope[offer]{Properties: wanted}), true
+	var needs []int
+	if p.plan.AwaitsCustomer = unseen; !unseen {
+		p.weighStanding(scope, wanted)
+	}
+	if !witness {
+		needs = p.registered(api.KindDelegation, scope, armid.RegistrationDefinition)
+	} else if p.plan.AwaitsCustomer {
+		p.warnOfBlindness(scope, wanted)
+	}
+	id := p.delegationID(scope, wanted.Name)
+	definition := wanted.object()
+	definition.Resource, definition.Scope, definition.Name = armid.RegistrationDefinition, scope.Container(), p.derivedName("offer", id.Name)
+	definition.Body, definition.Auxiliary = wanted.body(), true
 	definition.Summary = fmt.Sprintf("Offer %q of tenant %s", wanted.Name, wanted.ManagedBy)
-	assignment.Resource, assignment.Scope, assignment.Name = armid.RegistrationAssignment, scope, p.derivedName("delegation", identity)
-	assignment.Body = encode(envelope[registration]{Properties: registration{definition.ID().String()}})
-	assignment.Summary = fmt.Sprintf("Delegation %q to tenant %s", wanted.Name, wanted.ManagedBy)
-	assignment.Spec = encode(api.Delegation{
-		Scope: scope.String(), Name: wanted.Name, Description: wanted.Description, ManagedByTenantID: wanted.ManagedBy,
-		Authorizations: wanted.Authorizations, EligibleAuthorizations: wanted.Eligible,
-	})
-	first := p.add(governance.Step{Object: definition, Holder: p.assignmentID(assignment.ID()), Prerequisite: true})
+	assignment := wanted.assignedAs(id, definition.ID().String())
+	assignment.Spec = encode(wanted.spec(scope))
+	definition.Spec = assignment.Spec // it says where the offer is assigned
+	first := p.add(governance.Step{Object: definition, Holder: p.assignmentID(id), Prerequisite: true, Needs: needs})
 	p.target(p.add(governance.Step{Object: assignment, Needs: []int{first}}))
+}
+
+// delegator returns the client for the tenant's delegations, and whether it can only look on.
+func (p *planning) delegator() (arm *azure.Client, witness bool) {
+	if customer, ok := p.Azure.AsCustomer(p.Tenant); ok {
+		return customer, false
+	}
+	return p.arm, true
+}
+
+// weighStanding compares the offer with the one of its name that Azure has, and so decides whether the customer must act.
+func (p *planning) weighStanding(scope armid.Scope, wanted offer) {
+	arm, witness := p.delegator()
+	all, err := delegationsAround(p.ctx, arm, scope)
+	if !ShutOut(err) && !p.answered("/scope", err) {
+		return
+	}
+	standing := all.find(p.delegationID(scope, wanted.Name), wanted.Name)
+	if standing == nil {
+		p.plan.AwaitsCustomer = witness
+		return
+	}
+	ours, err := p.Owns(p.ctx, p.Tenant, &standing.Delegation)
+	if !p.answered("", err) {
+		return
+	}
+	differences := registrationDefinitions.Diff(wanted.body(), standing.definition())
+	switch sharer := all.sharing(standing.DefinitionID, standing.ID); {
+	case !ours && !p.plan.Adopt:
+		if registrationDefinitions.Substantial(differences) {
+			p.warn("Someone else made a delegation %q here, and it differs, so this request will fail. Ask with adopt to take it over, or use another name.", standing.Name)
+		}
+	case standing.ManagedBy != wanted.ManagedBy:
+		p.fail(governance.Refuse(governance.Conflict, p.root+"/managedByTenantId", "Immutable",
+			"The delegation %q is to the tenant %s, and Azure cannot change that. Use another name, or remove it first.", standing.Name, standing.ManagedBy))
+	case len(differences) > 0 && sharer != nil:
+		p.fault("/name", "OfferShared", "The offer %q is also assigned at %s, where access would change too. Use another name.", standing.Name, sharer.Scope)
+	default:
+		p.plan.AwaitsCustomer = witness && (len(differences) > 0 || !standing.InForce())
+	}
+}
+
+// warnOfBlindness says so if the delegation itself would not let Tenantry see that it has been deployed.
+func (p *planning) warnOfBlindness(scope armid.Scope, wanted offer) {
+	principal, err := p.arm.Principal(p.ctx)
+	if !p.answered("", err) {
+		return
+	}
+	manager, _ := p.Azure.ManagingTenant(p.Tenant)
+	named, _ := byPrincipal([]azure.Delegation{wanted.at(scope)}, scope, manager, principal)
+	if !slices.ContainsFunc(named, p.allowing("", string(armid.RegistrationAssignment)+"/read")) {
+		p.warn("This gives Tenantry's principal %s no role that reads delegations. Unless a group or another delegation does, Tenantry cannot see it deployed, and the request lapses.", principal)
+	}
+}
+
+// Owns reports whether Tenantry made or has adopted a delegation that Azure shows.
+func (p *Planner) Owns(ctx context.Context, tenant *governance.Tenant, d *azure.Delegation) (bool, error) {
+	id := p.delegationID(d.Scope, d.Name)
+	if strings.EqualFold(d.ID, id.String()) {
+		return true, nil
+	}
+	held, err := p.Held(ctx, governance.AssignmentIDFor(tenant.ID, id.Key()))
+	return held.Live() && held.Ours() && strings.EqualFold(held.AzureID, d.ID), err
 }
 
 // manager returns the tenant to which access is delegated.
@@ -97,12 +159,12 @@ func (p *planning) manager(given uuid.UUID) uuid.UUID {
 }
 
 // authorizations checks the permanent roles, and returns them with the bare GUIDs that ARM wants.
-func (p *planning) authorizations(given []api.Authorization, object *governance.Object) []api.Authorization {
+func (p *planning) authorizations(given []api.Authorization) []api.Authorization {
 	checked := slices.Clone(given)
 	for i := range checked {
 		field, entry := governance.Pointer("/authorizations", i), &checked[i]
-		p.delegate(field, entry.PrincipalID, object)
-		entry.RoleDefinitionID = p.delegableRole(field+"/roleDefinitionId", entry.RoleDefinitionID, true, object)
+		p.realPrincipal(field, entry.PrincipalID)
+		entry.RoleDefinitionID = p.delegableRole(field+"/roleDefinitionId", entry.RoleDefinitionID, true)
 		field += "/delegatedRoleDefinitionIds"
 		switch administrator, limited := sameRole(entry.RoleDefinitionID, azure.UserAccessAdministrator), len(entry.DelegatedRoleDefinitionIds) > 0; {
 		case administrator && !limited:
@@ -112,24 +174,24 @@ func (p *planning) authorizations(given []api.Authorization, object *governance.
 		}
 		entry.DelegatedRoleDefinitionIds = slices.Clone(entry.DelegatedRoleDefinitionIds)
 		for j, role := range entry.DelegatedRoleDefinitionIds {
-			entry.DelegatedRoleDefinitionIds[j] = p.delegableRole(governance.Pointer(field, j), role, false, object)
+			entry.DelegatedRoleDefinitionIds[j] = p.delegableRole(governance.Pointer(field, j), role, false)
 		}
 	}
 	return checked
 }
 
-func (p *planning) eligibleAuthorizations(given []api.EligibleAuthorization, object *governance.Object) []api.EligibleAuthorization {
+func (p *planning) eligibleAuthorizations(given []api.EligibleAuthorization) []api.EligibleAuthorization {
 	checked := slices.Clone(given)
 	policies := map[string]string{}
 	for i := range checked {
 		field, entry := governance.Pointer("/eligibleAuthorizations", i), &checked[i]
-		p.delegate(field, entry.PrincipalID, object)
-		entry.RoleDefinitionID = p.delegableRole(field+"/roleDefinitionId", entry.RoleDefinitionID, false, object)
+		p.realPrincipal(field, entry.PrincipalID)
+		entry.RoleDefinitionID = p.delegableRole(field+"/roleDefinitionId", entry.RoleDefinitionID, false)
 		field += "/justInTimeAccessPolicy"
 		if entry.JustInTimeAccessPolicy != nil {
 			policy := *entry.JustInTimeAccessPolicy
-			policy.MaximumActivationDuration = cmp.Or(strings.ToUpper(strings.TrimSpace(policy.MaximumActivationDuration)), "PT8H")
-			if longest, err := parseDuration(policy.MaximumActivationDuration); err != nil || longest < 30*time.Minute || longest > 8*time.Hour {
+			policy.MaximumActivationDuration = cmp.Or(strings.ToUpper(strings.TrimSpace(policy.MaximumActivationDuration)), longestActivation)
+			if longest, err := ParseDuration(policy.MaximumActivationDuration); err != nil || longest < 30*time.Minute || longest > 8*time.Hour {
 				p.fault(field+"/maximumActivationDuration", "InvalidDuration", "Give an ISO 8601 duration from PT30M to PT8H.")
 			}
 			for j, approver := range policy.ManagedByTenantApprovers {
@@ -137,21 +199,13 @@ func (p *planning) eligibleAuthorizations(given []api.EligibleAuthorization, obj
 			}
 			entry.JustInTimeAccessPolicy = &policy
 		}
-		policy := string(encode(entry.JustInTimeAccessPolicy))
+		policy := string(encode(normalPolicy(entry.JustInTimeAccessPolicy)))
 		if other, repeated := policies[entry.RoleDefinitionID]; repeated && other != policy {
 			p.fault(field, "PoliciesDiffer", "Azure needs every eligible authorization of one role to have the same policy.")
 		}
 		policies[entry.RoleDefinitionID] = policy
 	}
 	return checked
-}
-
-// delegate notes who benefits, for the rules.
-func (p *planning) delegate(field string, principal uuid.UUID, object *governance.Object) {
-	p.realPrincipal(field, principal)
-	if !slices.Contains(object.Principals, principal) {
-		object.Principals = append(object.Principals, principal)
-	}
 }
 
 func (p *planning) realPrincipal(field string, principal uuid.UUID) {
@@ -161,14 +215,11 @@ func (p *planning) realPrincipal(field string, principal uuid.UUID) {
 }
 
 // delegableRole checks a role by its definition of today, since built-in roles change, and returns its GUID.
-func (p *planning) delegableRole(field, text string, administratorAllowed bool, object *governance.Object) string {
+func (p *planning) delegableRole(field, text string, administratorAllowed bool) string {
 	id, _, err := armid.ParseRole(text)
 	if err != nil {
 		p.fault(field, "InvalidId", "This is not a role's GUID or id: %v.", err)
 		return text
-	}
-	if !slices.Contains(object.Roles, id) {
-		object.Roles = append(object.Roles, id)
 	}
 	role, err := p.arm.BuiltInRole(p.ctx, id)
 	switch {
@@ -179,66 +230,4 @@ func (p *planning) delegableRole(field, text string, administratorAllowed bool, 
 		p.fault(field, "RoleNotDelegable", "The role %s (%s) cannot be delegated here: %s.", strings.TrimSpace(role.Name), id, role.Undelegable())
 	}
 	return id.String()
-}
-
-var delegationResources = []*Resource{
-	resourceProviders,
-	{
-		Type: armid.RegistrationDefinition,
-		fields: []field{
-			{name: "registrationDefinitionName"},
-			{name: "description"},
-			{name: "managedByTenantId", normal: caseless, immutable: true},
-			{name: "authorizations", normal: unordered(normalAuthorization)},
-			{name: "eligibleAuthorizations", normal: unordered(as[api.EligibleAuthorization])},
-		},
-		Client: delegationClient,
-	},
-	{
-		Type:   armid.RegistrationAssignment,
-		fields: []field{{name: "registrationDefinitionId", normal: caseless, immutable: true}},
-		Client: delegationClient,
-		Ready:  delegationWorks,
-	},
-}
-
-func normalAuthorization(value json.RawMessage) json.RawMessage {
-	var entry api.Authorization
-	if json.Unmarshal(value, &entry) != nil {
-		return value
-	}
-	entry.RoleDefinitionID = strings.ToLower(entry.RoleDefinitionID)
-	for i, role := range entry.DelegatedRoleDefinitionIds {
-		entry.DelegatedRoleDefinitionIds[i] = strings.ToLower(role)
-	}
-	slices.Sort(entry.DelegatedRoleDefinitionIds)
-	return encode(entry)
-}
-
-func delegationClient(site Site, _ *governance.Step) (*azure.Client, error) {
-	if customer, ok := site.Azure.AsCustomer(site.Tenant); ok {
-		return customer, nil
-	}
-	return nil, governance.Refuse(governance.Conflict, "", "CustomerCredentialRequired", "This tenant no longer has a customerCredential.")
-}
-
-// delegationWorks waits until the managing tenant's token sees the delegation.
-// One that gives Tenantry's own principal nothing cannot be tried, and is taken on ARM's word.
-func delegationWorks(ctx context.Context, site Site, step *governance.Step, _ api.Outputs) error {
-	if !site.Tenant.Lighthouse() {
-		return nil
-	}
-	arm, err := site.Azure.For(site.Tenant)
-	if err != nil {
-		return err
-	}
-	principal, err := arm.Principal(ctx)
-	if err != nil || !slices.Contains(step.Principals, principal) {
-		return err
-	}
-	delegations, err := arm.Delegations(ctx, step.Scope, 0)
-	if err != nil || slices.ContainsFunc(delegations, func(d azure.Delegation) bool { return strings.EqualFold(d.ID, step.ID().String()) }) {
-		return err
-	}
-	return &azure.Error{Cause: azure.Replication, Message: "The managing tenant does not see the delegation yet."}
 }

@@ -33,9 +33,21 @@ type Resource struct {
 
 	// Client returns the client that writes it, if not the tenant's own.
 	Client func(Site, *governance.Step) (*azure.Client, error)
+	// Witnessed reports whether someone else must write it at this site. Tenantry then only
+	// looks on, may lose sight of it by deleting it, and takes over what it was waiting for.
+	Witnessed func(Site) bool
+	// Stale reports whether an object is due a write although none of its fields differs.
+	Stale func(want, have json.RawMessage) bool
+	// Sent returns what ARM is sent of a body that also holds what ARM only shows.
+	Sent func(body json.RawMessage) json.RawMessage
+	// Needed reports whether a Ran step still has anything to do.
+	Needed func(context.Context, Site, *governance.Step) (bool, error)
+	// BeforeDelete looks at Azure before an assignment's object is deleted.
+	BeforeDelete func(context.Context, *Planner, Site, *governance.Assignment) (Parting, error)
 	// Check refuses a step just before it writes.
 	Check func(context.Context, Site, *governance.Step) error
 	// Twin finds the same thing under any name, once a write has failed with an error for which Exists holds.
+	// Without Exists no write fails on it, so it is asked before every write.
 	Twin   func(context.Context, *azure.Client, *governance.Object) (json.RawMessage, error)
 	Exists func(*azure.Error) bool
 	// Merge returns the body that updates an object, where some of what it has must be sent again.
@@ -44,6 +56,8 @@ type Resource struct {
 	Learn func(wanted *governance.Object, object json.RawMessage) api.Outputs
 	// Ready returns nil once a step that ARM has acknowledged has had its effect.
 	Ready func(context.Context, Site, *governance.Step, api.Outputs) error
+	// Outcome is for a task, which is started once and then followed. It says why one that has ended did not do its job, or returns nil.
+	Outcome func(object json.RawMessage) *governance.Problem
 	// Gone reports whether an error from deleting it, or reading it back, shows that it is no more.
 	Gone func(*azure.Error) bool
 	// Spec returns an object in the shape of its kind's field.
@@ -53,6 +67,15 @@ type Resource struct {
 	weakens func([]api.Difference) string
 	// identify completes a step whose name waited for its late values or its request.
 	identify func(*Planner, governance.RequestID, *governance.Step) error
+}
+
+// Parting is what deleting an object comes to.
+type Parting struct {
+	// Stays says that it is to be left in Azure, and Gone that it is there no more.
+	Stays, Gone bool
+	// Mends are Ran steps that put right what the delete harms, and harms names what they cannot.
+	Mends []governance.Step
+	harms []string
 }
 
 // Site is where a step runs.
@@ -86,7 +109,7 @@ func (r *Resource) ClientFor(site Site, step *governance.Step) (*azure.Client, e
 }
 
 // ReadsFirst reports whether a write could overwrite what someone else made.
-func (r *Resource) ReadsFirst() bool { return r.Mark != nil || r.Shared }
+func (r *Resource) ReadsFirst() bool { return r.Mark != nil || r.Shared || r.Outcome != nil }
 
 // Made reports whether this installation made the object, which stands where wanted would.
 func (p *Planner) Made(wanted *governance.Object, object json.RawMessage) bool {

@@ -13,6 +13,7 @@ import (
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
+	"github.com/tenantry/tenantry/internal/store"
 )
 
 // result is what came of a task's calls.
@@ -69,11 +70,23 @@ func (t *task) act(ctx context.Context) result {
 		return t.awaitEffect(ctx)
 	}
 
+	var parting kinds.Parting
+	if absent && t.resource.BeforeDelete != nil {
+		if parting, err = t.resource.BeforeDelete(ctx, t.Planner, t.site, &t.before); err != nil || parting.Stays {
+			return result{err: err, action: api.ActionNone}
+		}
+		if parting.Gone {
+			return result{action: api.ActionDelete, deleted: true}
+		}
+	}
 	// Subscriptions move between tenants, and one Lighthouse token reaches them all.
 	if t.home, err = arm.Home(ctx, t.step.Scope); err != nil {
 		return result{err: err}
 	}
 	if absent {
+		if err := t.promise(ctx, parting.Mends); err != nil {
+			return result{err: err}
+		}
 		return t.remove(ctx, arm)
 	}
 	if t.resource.Check != nil {
@@ -81,15 +94,55 @@ func (t *task) act(ctx context.Context) result {
 			return result{err: err}
 		}
 	}
+	if t.step.Goal == governance.Ran && t.resource.Needed != nil {
+		if needed, err := t.resource.Needed(ctx, t.site, &t.step); !needed {
+			return result{err: err}
+		}
+		return t.put(ctx, arm, t.ownRef(), t.step.Body, result{})
+	}
 	return t.ensure(ctx, arm)
 }
 
+// promise adds the steps that must follow a delete before it is sent, so that no crash can lose them.
+func (t *task) promise(ctx context.Context, mends []governance.Step) error {
+	if len(mends) == 0 {
+		return nil
+	}
+	return t.update(ctx, t.position, func(l *store.Ledger, r *governance.Request) {
+		for _, step := range mends {
+			if !l.Assignment(step.Assignment).Live() {
+				step.Assignment = governance.AssignmentID{} // there is no lock to take
+			}
+			r.Mend(t.position, step)
+		}
+	}, nil)
+}
+
+func (t *task) witnessed() bool { return t.resource.Witnessed != nil && t.resource.Witnessed(t.site) }
+
 // ensure brings the object about. A new one under a derived name takes one write and no read.
 func (t *task) ensure(ctx context.Context, arm *azure.Client) result {
-	if t.resource.ReadsFirst() || t.before.Live() {
+	// What is adopted may have any name, and a write that Azure refuses still shows in the customer's log.
+	looksFirst := t.resource.Twin != nil && t.resource.Exists == nil
+	if looksFirst || (t.request.Plan.Adopt && !t.before.Live() && t.resource.Twin != nil) {
+		twin, err := t.resource.Twin(ctx, arm, &t.step.Object)
+		if err != nil {
+			return result{err: err}
+		}
+		if twin != nil {
+			return t.reconcile(ctx, arm, twin, t.mayBeBehind() || (t.resource.Stale != nil && t.resource.Stale(t.step.Body, twin)))
+		}
+	}
+	if t.witnessed() {
+		return t.notOursToWrite()
+	}
+	if t.resource.ReadsFirst() || (t.before.Live() && !looksFirst) {
 		have, err := arm.Get(ctx, t.ref())
 		if err != nil {
 			return result{err: err}
+		}
+		if have != nil && t.resource.Outcome != nil { // an earlier try started it
+			return result{}.with(azure.Result{Object: have, Resume: azure.FollowResource})
 		}
 		if have != nil {
 			return t.reconcile(ctx, arm, have, t.mayBeBehind())
@@ -106,10 +159,17 @@ func (t *task) ensure(ctx context.Context, arm *azure.Client) result {
 	return t.reconcile(ctx, arm, twin, false)
 }
 
+func (t *task) notOursToWrite() result {
+	return result{err: notYet(fmt.Sprintf("Azure does not show %s as it was asked for, and Tenantry cannot write it.", t.step.Summary))}
+}
+
 // mayBeBehind reports whether a read could show the state wanted only because it
 // has not caught up with a write since.
 func (t *task) mayBeBehind() bool {
-	return !t.before.Live() || t.before.InDoubt() || len(t.resource.Changes(t.step.Body, t.before.Body)) > 0
+	if !t.before.Live() {
+		return t.before.InDoubt() || !t.before.WrittenAt.IsZero()
+	}
+	return t.before.InDoubt() || len(t.resource.Changes(t.step.Body, t.before.Body)) > 0
 }
 
 func (t *task) exists(err error) bool {
@@ -135,8 +195,10 @@ func (t *task) reconcile(ctx context.Context, arm *azure.Client, have json.RawMe
 			return result{err: problem}
 		}
 		return there
-	case len(differences) == 0 && (!mayBeBehind || justAdopted || t.resource.Shared):
+	case len(differences) == 0 && (!mayBeBehind || justAdopted || t.resource.Shared || t.witnessed()):
 		return there
+	case t.witnessed():
+		return t.notOursToWrite()
 	}
 	if fixed := t.resource.Immutable(differences); fixed != nil {
 		return result{err: kinds.ImmutableRefusal(&t.step, fixed)}
@@ -171,7 +233,7 @@ func (t *task) originOf(have json.RawMessage) api.Origin {
 		return api.OriginFound
 	case t.Planner.Made(&t.step.Object, have):
 		return api.OriginCreated
-	case t.request.Plan.Adopt:
+	case t.request.Plan.Adopt || t.request.Plan.AwaitsCustomer:
 		return api.OriginAdopted
 	default:
 		return api.OriginFound
@@ -197,10 +259,13 @@ func (t *task) acceptFound(id string, differences []api.Difference) *governance.
 
 // put writes, and completes the result that is wanted with ARM's answer.
 func (t *task) put(ctx context.Context, arm *azure.Client, ref azure.Ref, body json.RawMessage, wanted result) result {
+	if t.resource.Sent != nil {
+		body = t.resource.Sent(body)
+	}
 	answer, err := arm.Put(ctx, ref, body)
 	t.wrote(http.MethodPut, ref, err)
 	if err != nil {
-		return result{err: err}
+		return result{err: err, object: answer.Object}
 	}
 	return wanted.with(answer)
 }
@@ -231,7 +296,7 @@ func (t *task) poll(ctx context.Context, arm *azure.Client) result {
 	case refusal != nil && !refusal.Ended:
 		return result{err: err, phase: governance.Polling, resume: t.progress.Resume}
 	case err != nil:
-		return result{err: err}
+		return result{err: err, object: answer.Object}
 	default:
 		return result{action: t.progress.Action, origin: t.progress.Origin}.with(answer)
 	}
@@ -291,7 +356,7 @@ func (t *task) readBack(ctx context.Context, arm *azure.Client) result {
 
 func (t *task) gone(err error) bool {
 	refusal := azure.AsError(err)
-	return refusal != nil && t.resource.Gone != nil && t.resource.Gone(refusal)
+	return (refusal != nil && t.resource.Gone != nil && t.resource.Gone(refusal)) || (t.witnessed() && kinds.ShutOut(err))
 }
 
 func notYet(message string) *azure.Error {

@@ -1,0 +1,163 @@
+package customers
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/kinds"
+)
+
+// ownName is that of an offer that Tenantry proposes, and of its principal there.
+const ownName = "Tenantry"
+
+var (
+	reader            = uuid.MustParse("acdd72a7-3385-48ef-bd42-f606fba81ae7")
+	contributor       = uuid.MustParse("b24988ac-6180-42a0-ab88-20f7382dd24c")
+	policyContributor = uuid.MustParse("36243c78-bf99-498c-9df9-86d9f8d28608")
+	stackOwner        = uuid.MustParse("adb29209-aa1d-457b-a786-c913953d2891")
+)
+
+// need is some actions that a capability takes, and a role that has them.
+type need struct {
+	capability api.Capability
+	role       uuid.UUID
+	actions    []string
+}
+
+var needs = []need{
+	{api.CapabilityRead, reader, actions("read", armid.RoleAssignment, armid.PolicyAssignment)},
+	{api.CapabilityGrantRoles, azure.UserAccessAdministrator, actions("write delete", armid.RoleAssignment)},
+	{api.CapabilityAssignPolicy, policyContributor, actions("write delete", armid.PolicyAssignment)},
+	{api.CapabilityDefinePolicy, policyContributor, actions("write delete", armid.PolicyDefinition, armid.PolicySetDefinition)},
+	{api.CapabilityExemptFromPolicy, policyContributor, actions("write delete", armid.PolicyExemption)},
+	{api.CapabilityRemediate, policyContributor, actions("write", armid.Remediation)},
+	{api.CapabilityRegisterProviders, policyContributor, actions("register/action", "Microsoft.PolicyInsights")},
+	{api.CapabilityDeployBlueprints, stackOwner, actions("write delete manageDenySetting/action", armid.DeploymentStack)},
+	{api.CapabilityDeployBlueprints, contributor, actions("write", "Microsoft.Resources/subscriptions/resourceGroups")},
+	{api.CapabilityRemoveDelegation, azure.RegistrationDeleteRole, actions("delete", armid.RegistrationAssignment)},
+}
+
+func actions(verbs string, types ...armid.Type) (all []string) {
+	for _, typ := range types {
+		for verb := range strings.FieldsSeq(verbs) {
+			all = append(all, string(typ)+"/"+verb)
+		}
+	}
+	return all
+}
+
+// weigh sorts the capabilities into those that Tenantry has and those that it lacks.
+func (v *verifying) weigh(ctx context.Context, have access, report *api.SubscriptionVerification) error {
+	var met []api.Capability
+	for _, n := range needs {
+		if n.capability == api.CapabilityRemoveDelegation && !v.tenant.Lighthouse() {
+			continue
+		}
+		var lacking []string
+		for _, action := range n.actions {
+			if allowed, err := v.allowed(ctx, have, n.capability, action); err != nil {
+				return err
+			} else if !allowed {
+				lacking = append(lacking, action)
+			}
+		}
+		if met = append(met, n.capability); len(lacking) > 0 {
+			report.Missing = append(report.Missing, api.MissingCapability{Capability: n.capability, Actions: lacking, RoleDefinitionID: n.role})
+		}
+	}
+	for _, capability := range slices.Compact(met) {
+		if !slices.ContainsFunc(report.Missing, func(m api.MissingCapability) bool { return m.Capability == capability }) {
+			report.Can = append(report.Can, capability)
+		}
+	}
+	return nil
+}
+
+// allowed goes by ARM's permissions and, since Lighthouse holds two roles to rules of its own, by the delegations too.
+func (v *verifying) allowed(ctx context.Context, have access, capability api.Capability, action string) (bool, error) {
+	if capability == api.CapabilityRemoveDelegation {
+		return v.customer != nil || slices.ContainsFunc(have.authorizations, kinds.EndsDelegations), nil
+	}
+	if permitted := have.permissions.Allows(action); !permitted || !have.listed {
+		return permitted, nil
+	}
+	for _, granted := range have.authorizations {
+		if allows, err := kinds.Allows(ctx, v.arm, granted, action); allows || err != nil {
+			return allows, err
+		}
+	}
+	return false, nil
+}
+
+// fix proposes the delegation that gives what is missing. It widens one that
+// stands, since two that share a principal and role harm each other on removal.
+func (v *verifying) fix(ctx context.Context, scope armid.Scope, delegations []azure.Delegation, report *api.SubscriptionVerification) error {
+	request := &api.RequestInput{TenantID: v.tenant.ID, Delegation: &api.Delegation{Scope: scope.String(), Name: ownName}}
+	if base := v.widenable(delegations); base != nil {
+		ours, err := v.Planner.Owns(ctx, v.tenant, base)
+		if err != nil {
+			return err
+		}
+		request.Delegation, request.Adopt = new(kinds.DelegationSpec(base)), !ours
+	}
+
+	authorizations, widened := slices.Clone(request.Delegation.Authorizations), false
+	entry := func(role uuid.UUID) *api.Authorization {
+		at := slices.IndexFunc(authorizations, v.gives(role))
+		if at < 0 {
+			at, widened = len(authorizations), true
+			authorizations = append(authorizations, api.Authorization{PrincipalID: v.principal, PrincipalIDDisplayName: ownName, RoleDefinitionID: role.String()})
+		}
+		return &authorizations[at]
+	}
+	for _, missing := range report.Missing {
+		entry(missing.RoleDefinitionID)
+	}
+	grantable := report.MissingRoles
+	if at := slices.IndexFunc(authorizations, v.gives(azure.UserAccessAdministrator)); len(grantable) == 0 && at >= 0 && len(kinds.Grantable(authorizations[at])) == 0 {
+		grantable = []uuid.UUID{contributor} // Azure wants at least one, and most policies that remediate ask for this
+	}
+	for _, role := range grantable {
+		if administrator := entry(azure.UserAccessAdministrator); !slices.Contains(kinds.Grantable(*administrator), role) {
+			administrator.DelegatedRoleDefinitionIds, widened = append(slices.Clip(administrator.DelegatedRoleDefinitionIds), role.String()), true
+		}
+	}
+	if !widened {
+		report.Error = &api.Failure{Code: "DelegationNotHonoured", Message: "The delegation names all that is missing, and Azure does not honour it. " +
+			"A new one can take half an hour. If another with the same principal and role was removed, the customer must deploy this one again."}
+		return nil
+	}
+	request.Delegation.Authorizations, report.Fix = authorizations, request
+	return nil
+}
+
+// widenable returns the delegation that suits best: one that lets Tenantry grant roles, or names it, or has its name.
+func (v *verifying) widenable(delegations []azure.Delegation) *azure.Delegation {
+	for _, suits := range []func(azure.Delegation) bool{
+		func(d azure.Delegation) bool {
+			return slices.ContainsFunc(d.Authorizations, v.gives(azure.UserAccessAdministrator))
+		},
+		func(d azure.Delegation) bool {
+			return slices.ContainsFunc(d.Authorizations, func(a api.Authorization) bool { return a.PrincipalID == v.principal })
+		},
+		func(d azure.Delegation) bool { return strings.EqualFold(d.Name, ownName) },
+	} {
+		if at := slices.IndexFunc(delegations, suits); at >= 0 {
+			return &delegations[at]
+		}
+	}
+	return nil
+}
+
+// gives matches the authorization of a role for Tenantry's own principal.
+func (v *verifying) gives(role uuid.UUID) func(api.Authorization) bool {
+	return func(a api.Authorization) bool {
+		return a.PrincipalID == v.principal && strings.EqualFold(a.RoleDefinitionID, role.String())
+	}
+}

@@ -1,0 +1,155 @@
+package customers_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/testing/rig"
+)
+
+func TestTheCustomerOnboardsChangesAndIsLeft(t *testing.T) {
+	t.Parallel()
+	for name, scope := range map[string]string{"subscription": woodgrove.Subscription(1), "resource group": woodgrove.Group("rg-app")} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rig.Start(t)
+			r.Replica()
+			input := woodgrove.Delegate(scope, "Managed services")
+			first := onboard(t, r, input)
+			assignment := r.Admin.Assignment(first.AssignmentID)
+			require.Equal(t, api.OriginCreated, assignment.Origin)
+			require.Equal(t, scope, assignment.Delegation.Scope)
+			r.Admin.Do(http.MethodGet, "/v1/requests/"+first.ID+"/template", nil).Problem(http.StatusConflict, "NotAwaitingCustomer")
+
+			require.Equal(t, api.RequestStatusSucceeded, r.Admin.Run(input).Status, "a repeat needs no customer")
+			changed := onboard(t, r, with(input, rig.Home.User(1), rig.Reader))
+			require.Equal(t, first.AssignmentID, changed.AssignmentID)
+			require.Len(t, r.Admin.Assignment(first.AssignmentID).Delegation.Authorizations, 4)
+			require.Empty(t, r.Writes())
+			require.Equal(t, 1, stored(t, r, woodgrove, armid.RegistrationAssignment))
+
+			r.Admin.Apply(woodgrove.TagPolicy(woodgrove.Group("rg-app"), "tags"))
+			for _, removal := range offboard(r, woodgrove, "remove") {
+				r.Admin.Succeeded(removal)
+			}
+			require.Zero(t, stored(t, r, woodgrove, armid.RegistrationAssignment))
+			require.Zero(t, stored(t, r, woodgrove, armid.PolicyAssignment))
+			require.Equal(t, http.StatusNoContent, r.Admin.Do(http.MethodDelete, woodgrove.Path(), nil).Status)
+		})
+	}
+}
+
+func TestTheTemplateKeepsTextAsText(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	input := woodgrove.Delegate(woodgrove.Group("rg-data"), "[subscription().id]")
+	input.Delegation.Description = "[Draft] no expression"
+	input.Delegation.Authorizations[0].PrincipalIDDisplayName = "[[a]"
+	request := r.Admin.Run(input)
+	require.Equal(t, "Customer", request.Waiting.Reason)
+	require.False(t, request.Waiting.Until.IsZero())
+
+	tpl := templateOf(r, request)
+	require.Contains(t, tpl.Schema, "subscriptionDeploymentTemplate")
+	offer, nested := tpl.Resources[0], tpl.Resources[1]
+	require.Equal(t, "[[subscription().id]", rig.Field[string](t, offer.Properties, "registrationDefinitionName"))
+	require.Equal(t, "[Draft] no expression", rig.Field[string](t, offer.Properties, "description"))
+	require.Equal(t, "[[[a]", rig.Field[[]api.Authorization](t, offer.Properties, "authorizations")[0].PrincipalIDDisplayName)
+	require.Equal(t, "rg-data", nested.ResourceGroup)
+	require.Equal(t, []string{offer.Name}, nested.DependsOn)
+
+	r.As("requester").Do(http.MethodGet, "/v1/requests/"+request.ID+"/template", nil).Problem(http.StatusNotFound, "NotFound")
+	deploy(t, r, request)
+	r.Admin.Succeeded(movedOn(t, r, request))
+}
+
+func TestSomethingElseIsNamedAndTheRequestWaitsOn(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	input := woodgrove.Delegate(woodgrove.Subscription(1), "Managed services")
+	request := r.Admin.Run(with(input, rig.Home.User(1), rig.Reader))
+	says := func(text string) string {
+		rig.Eventually(t, "the request says "+text, func() bool { return strings.Contains(r.Admin.Request(request.ID).Waiting.Detail, text) })
+		return r.Admin.Request(request.ID).Waiting.Detail
+	}
+	plantForeign(t, r, woodgrove.Delegate(woodgrove.Subscription(1), "Another name").Delegation)
+	says(`only "Another name"`)
+
+	theirs, _ := plantForeign(t, r, with(input, rig.Home.User(2), rig.Contributor).Delegation)
+	require.Regexp(t, "lacks .*"+rig.Reader+".*also has .*"+rig.Home.User(2).String(), says("differs"))
+
+	deploy(t, r, request)
+	r.Admin.Succeeded(movedOn(t, r, request))
+	assignment := r.Admin.Assignment(request.AssignmentID)
+	require.Equal(t, theirs, assignment.AzureID, "the template corrects what stands, under its GUIDs")
+	require.Equal(t, api.OriginAdopted, assignment.Origin)
+	require.Empty(t, r.Writes())
+}
+
+func TestASubscriptionOfAnotherTenantFailsTheRequest(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	r.Admin.Post(woodgrove.Delegate(contoso.Subscription(1), "Visible")).Problem(http.StatusUnprocessableEntity, "WrongTenant")
+
+	request := r.Admin.Run(woodgrove.Delegate(fabrikam.Subscription(1), "Not visible yet"))
+	deploy(t, r, request)
+	require.NotContains(t, failed(t, movedOn(t, r, request), "WrongTenant"), fabrikam.ID().String())
+	require.Equal(t, api.AssignmentStatusRemoved, r.Admin.Assignment(request.AssignmentID).Status)
+}
+
+func TestManyWaitingRequestsShareOneList(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	var batch api.Batch
+	for n := range 40 {
+		batch.Requests = append(batch.Requests, woodgrove.Delegate(woodgrove.Subscription(n+10), "Managed services"))
+	}
+	rig.As[api.RequestList](r.Admin.Do(http.MethodPost, "/v1/requests/batch", batch), http.StatusAccepted)
+	before := len(r.Sim.Calls())
+	rig.Eventually(t, "two rounds have passed", func() bool { return len(r.Sim.Calls()) >= before+2 })
+	for _, call := range r.Sim.Calls()[before:] {
+		require.Contains(t, call.URL, "/subscriptions?")
+	}
+}
+
+func TestWhatTheCustomerMustGiveIsKnownEarly(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	input := woodgrove.Delegate(woodgrove.Subscription(1), "For a day")
+	require.Empty(t, r.Admin.DryRun(input).Plan.Warnings)
+	input.Delegation.Authorizations = []api.Authorization{{PrincipalID: rig.Home.User(1), RoleDefinitionID: rig.Reader}}
+	require.Contains(t, warnings(r.Admin.DryRun(input)), "cannot see it deployed")
+	input.ExpiresIn = "P1D"
+	r.Admin.Post(input).Problem(http.StatusUnprocessableEntity, "DeleteRoleRequired")
+}
+
+func TestAPolicyFollowsItsDelegationInABatch(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Simulator(lagging))
+	r.Admin.Post(fabrikam.TagPolicy(fabrikam.Group("rg-app"), "tags")).Problem(http.StatusUnprocessableEntity, "SubscriptionNotVisible")
+	submit := func(inputs ...api.RequestInput) rig.Answer {
+		return r.Admin.Do(http.MethodPost, "/v1/requests/batch", api.Batch{Requests: inputs})
+	}
+	narrow := fabrikam.Delegate(fabrikam.Subscription(1), "Managed services")
+	narrow.Delegation.Authorizations[2].DelegatedRoleDefinitionIds = []string{rig.Reader}
+	submit(narrow, fabrikam.TagPolicy(fabrikam.Group("rg-app"), "tags")).Problem(http.StatusUnprocessableEntity, "RoleNotDelegated")
+	submit(fabrikam.Delegate(fabrikam.Group("rg-data"), "Data"), fabrikam.TagPolicy(fabrikam.Group("rg-app"), "tags")).
+		Problem(http.StatusUnprocessableEntity, "ActionNotDelegated")
+
+	r.Admin.Apply(narrow)
+	r.Admin.ApplyAll(fabrikam.Delegate(fabrikam.Subscription(1), "Managed services"), fabrikam.TagPolicy(fabrikam.Group("rg-app"), "tags"))
+	for _, write := range r.Writes()[:4] {
+		require.Contains(t, write.URL, "Microsoft.ManagedServices", "the policy waits for the change")
+	}
+
+	requests := rig.As[api.RequestList](submit(
+		woodgrove.Delegate(woodgrove.Subscription(1), "Managed services"), woodgrove.TagPolicy(woodgrove.Subscription(1), "tags")), http.StatusAccepted).Value
+	require.Equal(t, api.RequestStatusQueued, requests[1].Status)
+	deploy(t, r, requests[0])
+	r.Admin.Succeeded(requests[1])
+}
