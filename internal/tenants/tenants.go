@@ -23,6 +23,8 @@ type Service struct {
 	Azure  *azure.Connector
 	Rules  *auth.Source
 	Logger *slog.Logger
+
+	summaries complianceCache
 }
 
 var errNoTenant = governance.NoSuch("tenant")
