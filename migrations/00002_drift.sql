@@ -1,5 +1,6 @@
 -- +goose Up
 CREATE INDEX assignments_to_check_together ON assignments (tenant_id, container, resource) WHERE check_at IS NOT NULL;
+CREATE INDEX assignments_held ON assignments (tenant_id, container) WHERE status IN ('Active', 'Drifted', 'Unreachable');
 
 CREATE TABLE sweeps (
     tenant_id uuid        PRIMARY KEY REFERENCES tenants ON DELETE CASCADE,
@@ -19,7 +20,7 @@ CREATE TABLE quotas (
     allowed   integer          NOT NULL,
     warning   text             NOT NULL,
     seen_at   timestamptz      NOT NULL,
-    -- The tenant's last event at that time. Later ones say what Tenantry has added and removed since.
+    -- The tenant's last event at that time. Later ones say what Tenantry has removed since.
     sequence  bigint           NOT NULL,
     PRIMARY KEY (tenant_id, container, resource, scope_key)
 );

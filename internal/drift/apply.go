@@ -91,8 +91,13 @@ func (c *change) compare(f *finding, a *governance.Assignment) {
 		a.ConfirmedAt = c.Now()
 	}
 	had, owed := len(a.Drift) > 0, len(a.Drift) > 0 && !a.CheckAt.IsZero()
-	a.Drift = slices.Concat(f.differences, c.driftOfPieces(a))
-	a.Status, a.CheckAt = reachedStatus(a), time.Time{}
+	if a.Drift = f.differences; !f.wrong() {
+		a.Drift = c.driftOfPieces(a)
+	}
+	// Word of a change that came during the read may be newer than the read.
+	if a.Status = reachedStatus(a); a.CheckAt.Equal(f.CheckAt) {
+		a.CheckAt = time.Time{}
+	}
 	if a.Auxiliary {
 		return
 	}
@@ -105,6 +110,15 @@ func (c *change) compare(f *finding, a *governance.Assignment) {
 	}
 	if has && (owed || !had) && a.OnDrift == api.OnDriftRepair && a.Ours() {
 		a.CheckAt, c.repairs = c.Now().Add(max(c.service.scaled(repairRetry), time.Second)), append(c.repairs, a)
+	}
+}
+
+// tellHolders has the drift of a piece shown on what it belongs to, by making that due.
+func (c *change) tellHolders(f *finding, a *governance.Assignment) {
+	if a.Auxiliary && fieldNames(a.Drift) != fieldNames(f.Drift) {
+		for _, id := range a.Users() {
+			c.Assignment(id).CheckAt = c.Now()
+		}
 	}
 }
 
@@ -146,7 +160,7 @@ func (c *change) announce(typ governance.EventType, a *governance.Assignment) {
 func (s *Service) repair(ctx context.Context, a *governance.Assignment) error {
 	err := s.Intake.Repair(ctx, a)
 	s.logUnsubmitted(ctx, a, err)
-	if problem := governance.AsProblem(err); err != nil && (problem == nil || problem.Class == governance.Unavailable || problem.Class == governance.TooMany) {
+	if problem := governance.AsProblem(err); err != nil && (problem == nil || passing(problem)) {
 		return nil
 	}
 	return s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{a.ID.Tenant}, Assignments: []governance.AssignmentID{a.ID}}, func(l *store.Ledger) error {
@@ -155,6 +169,11 @@ func (s *Service) repair(ctx context.Context, a *governance.Assignment) error {
 		}
 		return nil
 	})
+}
+
+// passing reports whether a problem is the service or Azure being busy or away, and no decision.
+func passing(problem *governance.Problem) bool {
+	return problem.Class == governance.Unavailable || problem.Class == governance.TooMany
 }
 
 func (s *Service) logUnsubmitted(ctx context.Context, a *governance.Assignment, err error) {

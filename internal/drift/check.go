@@ -6,8 +6,10 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
 )
 
@@ -71,39 +73,54 @@ func (s *Service) check(ctx context.Context, job *river.Job[checkJob]) error {
 		return err
 	}
 	findings := s.findingsFor(assignments)
-	var unknown []*finding
+	var toRead []*finding
 	for _, f := range findings {
 		switch {
 		case !idle(f.Assignment) || (f.CheckAt.IsZero() && !f.doubted):
-		case f.resource.Virtual || (!f.Live() && (!f.Ours() || f.resource.Shared)):
+		case !f.Live() && (!f.Ours() || f.resource.Shared):
 			f.read = true // nothing in Azure could be wrong
-		case tenant != nil:
-			unknown = append(unknown, f)
+		case tenant == nil:
+		case f.unseen(kinds.Site{Azure: s.Planner.Azure, Tenant: tenant}):
+			f.read = true
+		default:
+			toRead = append(toRead, f)
 		}
 	}
-	if len(unknown) > 0 {
-		r := s.readerOf(tenant, unknown[0].Scope.Container())
+	counted := tally{}
+	var listed batches
+	if len(toRead) > 0 {
+		var census []armid.Type
+		if _, limited := quotas[job.Args.Resource]; limited && tenant.Crowded {
+			census = append(census, job.Args.Resource) // near a limit, every write counts
+		}
 		reading, cancel := context.WithTimeout(ctx, readFor)
 		defer cancel()
-		r.read(reading, r.divide(unknown))
+		// A tenant that the configuration no longer serves leaves everything unread, to be tried later.
+		listed, _ = s.readerOf(tenant, toRead[0].Scope.Container(), counted.add).survey(reading, toRead, census...)
 	}
 
 	pause := pauseAfter(findings)
-	return s.apply(ctx, findings, func(c *change, f *finding, a *governance.Assignment) {
+	err = s.apply(ctx, findings, func(c *change, f *finding, a *governance.Assignment) {
 		proven := f.read && f.unmoved(a)
 		if proven && a.Live() && !a.CheckAt.IsZero() {
 			c.compare(f, a)
-		} else if proven {
+			c.tellHolders(f, a)
+		} else if proven && !a.Live() {
 			a.CheckAt = time.Time{}
 		}
 		if due(a.DoubtUntil, c.Now()) {
 			c.settleDoubt(f, a, proven && f.doubted)
 		}
-		// A new write has set a time of its own.
+		// A new write, or word of a change in Azure, has set a time of its own.
 		if !a.CheckAt.IsZero() && a.CheckAt.Equal(f.CheckAt) {
 			a.CheckAt = c.Now().Add(pause)
 		}
 	})
+	if err != nil || listed == nil {
+		return err
+	}
+	_, err = s.saveCounts(ctx, tenant, toRead[0].Scope.Container(), listed, counted)
+	return err
 }
 
 // pauseAfter is how long to leave what a check did not settle. It is one time

@@ -60,7 +60,9 @@ const checkQueue, sweepQueue = "checks", "sweeps"
 // Register adds the package's jobs to a pool's.
 func (s *Service) Register(workers *river.Workers, queues map[string]river.QueueConfig) {
 	river.AddWorker(workers, river.WorkFunc(s.check))
-	queues[checkQueue] = river.QueueConfig{MaxWorkers: 200}
+	river.AddWorker(workers, &sweepWorker{Service: s})
+	river.AddWorker(workers, river.WorkFunc(s.count))
+	queues[checkQueue], queues[sweepQueue] = river.QueueConfig{MaxWorkers: 200}, river.QueueConfig{MaxWorkers: 20}
 }
 
 // once is for a job of which one at a time is enough. It is not tried again: what

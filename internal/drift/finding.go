@@ -33,6 +33,8 @@ type finding struct {
 	differences []api.Difference
 	// stray is the id at which one that is not held still has an object of ours.
 	stray string
+	// unreachable says that its subscription cannot be seen any more.
+	unreachable bool
 }
 
 func (s *Service) findingsFor(assignments []*governance.Assignment) []*finding {
@@ -56,6 +58,12 @@ func (f *finding) unmoved(now *governance.Assignment) bool {
 	return idle(f.Assignment) && idle(now) && f.Position == now.Position && f.Live() == now.Live() && f.Status == now.Status &&
 		f.WrittenAt.Equal(now.WrittenAt) && f.ConfirmedAt.Equal(now.ConfirmedAt) && f.DoubtUntil.Equal(now.DoubtUntil) &&
 		bytes.Equal(f.Body, now.Body)
+}
+
+// unseen reports whether there is nothing of it for Tenantry to read. A piece that
+// only the customer can write cannot be read either, and shows in its holder.
+func (f *finding) unseen(site kinds.Site) bool {
+	return f.resource.Virtual || (f.Auxiliary && f.resource.Witnessed != nil && f.resource.Witnessed(site))
 }
 
 // addresses are the ids at which the object may be.
@@ -119,5 +127,13 @@ func (f *finding) needsOwnRead() bool {
 	if f.doubted {
 		return len(f.differences) > 0 || (!f.Live() && f.stray == "")
 	}
-	return f.wrong() && !f.excused() && len(f.Drift) == 0
+	return f.wrong() && !f.excused() && fieldNames(f.differences) != fieldNames(f.Drift)
+}
+
+func fieldNames(differences []api.Difference) string {
+	names := make([]string, len(differences))
+	for i, difference := range differences {
+		names[i] = difference.Field
+	}
+	return strings.Join(names, ", ")
 }

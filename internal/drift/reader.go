@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenantry/tenantry/internal/armid"
@@ -28,30 +30,20 @@ type reader struct {
 	container armid.Scope
 	// pace may refuse a call, to leave ARM's budget to others.
 	pace func(context.Context) error
+
+	// visit is shown, once and one at a time, each object in a listing of the whole container. None is kept.
+	visit   visitor
+	mu      sync.Mutex
+	visited map[string]bool
 }
 
-func (s *Service) readerOf(tenant *governance.Tenant, container armid.Scope) *reader {
+type visitor func(id armid.ID, azureID string, object json.RawMessage)
+
+func (s *Service) readerOf(tenant *governance.Tenant, container armid.Scope, visit visitor) *reader {
 	return &reader{
 		planner: s.Planner, site: kinds.Site{Azure: s.Planner.Azure, Tenant: tenant}, container: container,
-		pace: func(context.Context) error { return nil },
+		pace: func(context.Context) error { return nil }, visit: visit, visited: map[string]bool{},
 	}
-}
-
-// visitor is shown the objects of a listing, which are not kept.
-type visitor func(id string, object json.RawMessage)
-
-// list is the one lister. If it returns an error, what it has shown is only a part.
-func (r *reader) list(ctx context.Context, arm *azure.Client, query azure.Query, visit visitor) error {
-	if err := r.pace(ctx); err != nil {
-		return err
-	}
-	for object, err := range arm.List(ctx, query) {
-		if err != nil {
-			return err
-		}
-		visit(kinds.AzureID(object), object)
-	}
-	return nil
 }
 
 // listsDeep reports whether a subscription's listing of a type also holds those of its groups and resources.
@@ -78,33 +70,69 @@ type batch struct {
 	arm      *azure.Client
 	query    azure.Query
 	findings []*finding
-	// census is set if all that the listing shows is wanted.
-	census visitor
-	// whole says that the listing was made as asked, and err is why not if it failed.
+	// census asks for the listing even if its findings could do with less.
+	census bool
+	// whole says that all of the container was listed, and err is why a listing failed.
 	whole bool
 	err   error
 }
 
 type batchKey struct {
+	typ                     armid.Type
 	scope                   string
 	lighthouse, crossTenant bool
 }
 
 type batches map[batchKey]*batch
 
+func keyOf(arm *azure.Client, query azure.Query) batchKey {
+	return batchKey{query.Type, query.Scope.Key(), arm.Lighthouse(), query.CrossTenant}
+}
+
 func (all batches) of(arm *azure.Client, query azure.Query) *batch {
-	key := batchKey{query.Scope.Key(), arm.Lighthouse(), query.CrossTenant}
+	key := keyOf(arm, query)
 	if all[key] == nil {
 		all[key] = &batch{arm: arm, query: query}
 	}
 	return all[key]
 }
 
+// survey reads the findings, and lists all that the container has of these types.
+func (r *reader) survey(ctx context.Context, findings []*finding, census ...armid.Type) (batches, error) {
+	own, err := r.site.Azure.For(r.site.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	all := r.divide(findings)
+	for _, typ := range census {
+		for _, crossTenant := range ways(own, typ) {
+			all.of(own, queryAt(typ, r.container, crossTenant)).census = true
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(readsAtOnce)
+	for _, b := range all {
+		group.Go(func() error { r.readBatch(ctx, b); return nil })
+	}
+	return all, group.Wait()
+}
+
+// complete reports whether every object of a type in the container was visited.
+func (all batches) complete(typ armid.Type) bool {
+	for key, b := range all {
+		if key.typ == typ && b.whole {
+			key.crossTenant = !key.crossTenant
+			return len(ways(b.arm, typ)) == 1 || (all[key] != nil && all[key].whole)
+		}
+	}
+	return false
+}
+
 func (r *reader) clientFor(f *finding) (*azure.Client, error) {
 	return f.resource.ClientFor(r.site, &governance.Step{Object: f.Object, Goal: governance.Present, Assignment: f.Assignment.ID})
 }
 
-// divide sorts findings of one resource by the listing that shows them.
+// divide sorts findings by the listing that shows them.
 func (r *reader) divide(findings []*finding) batches {
 	all := batches{}
 	for _, f := range findings {
@@ -122,16 +150,6 @@ func (r *reader) divide(findings []*finding) batches {
 	return all
 }
 
-// read fills in the batches' findings.
-func (r *reader) read(ctx context.Context, all batches) {
-	var group errgroup.Group
-	group.SetLimit(readsAtOnce)
-	for _, b := range all {
-		group.Go(func() error { r.readBatch(ctx, b); return nil })
-	}
-	_ = group.Wait() // each finding has its own error
-}
-
 func (r *reader) readBatch(ctx context.Context, b *batch) {
 	// One Lighthouse token reaches every customer, and subscriptions move between them.
 	if _, b.err = b.arm.Home(ctx, r.container); b.err != nil {
@@ -139,22 +157,21 @@ func (r *reader) readBatch(ctx context.Context, b *batch) {
 		return
 	}
 	switch roles := b.query.Type == armid.RoleAssignment; {
-	case b.census == nil && !roles && len(b.findings) <= fewObjects:
+	case !b.census && !roles && len(b.findings) <= fewObjects:
 		r.getEach(ctx, b.arm, b.findings)
 		return
-	case b.census == nil && roles && len(b.findings) == 1:
+	case !b.census && roles && len(b.findings) == 1:
 		only := b.findings[0]
 		b.query.Scope, b.query.Principal = only.Scope, only.Principals[0]
 	}
 	b.err = r.match(ctx, b)
-	b.whole = b.err == nil && b.query.Scope.Equal(r.container) && (b.census != nil || len(b.findings) > 1)
 	if hasStatus(b.err, http.StatusForbidden) {
 		r.matchNarrowly(ctx, b)
 	}
 	r.getEach(ctx, b.arm, slices.DeleteFunc(slices.Clone(b.findings), func(f *finding) bool { return !f.read || !f.needsOwnRead() }))
 }
 
-// match makes the batch's listing.
+// match makes the batch's listing. It is the one lister.
 func (r *reader) match(ctx context.Context, b *batch) error {
 	wanted := make(map[string]*finding, len(b.findings))
 	for _, f := range b.findings {
@@ -163,19 +180,48 @@ func (r *reader) match(ctx context.Context, b *batch) error {
 			wanted[strings.ToLower(id)] = f
 		}
 	}
-	err := r.list(ctx, b.arm, b.query, func(id string, object json.RawMessage) {
+	wide := b.query.Scope.Equal(r.container) && b.query.Principal == uuid.Nil
+	err := r.list(ctx, b, func(id string, object json.RawMessage) {
 		if f := wanted[strings.ToLower(id)]; f != nil {
 			f.see(r.planner, id, object)
 		}
-		if b.census != nil {
-			b.census(id, object)
+		if wide {
+			r.show(b.query.Type, id, object)
 		}
 	})
+	b.whole = wide && err == nil
 	if hasStatus(err, http.StatusNotFound) && !b.query.Scope.Equal(r.container) {
 		err = nil // the group or resource has gone, and taken with it all that was there
 	}
 	b.conclude(err)
 	return err
+}
+
+func (r *reader) list(ctx context.Context, b *batch, each func(id string, object json.RawMessage)) error {
+	if err := r.pace(ctx); err != nil {
+		return err
+	}
+	for object, err := range b.arm.List(ctx, b.query) {
+		if err != nil {
+			return err
+		}
+		each(kinds.AzureID(object), object)
+	}
+	return nil
+}
+
+func (r *reader) show(typ armid.Type, azureID string, object json.RawMessage) {
+	id, err := armid.ParseID(azureID, typ)
+	if err != nil {
+		return // no request could name it
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// Azure may show a grant both with tenantId and without.
+	if key := id.Key(); !r.visited[key] {
+		r.visited[key] = true
+		r.visit(id, azureID, object)
+	}
 }
 
 // matchNarrowly lists each scope by itself, for a credential that may read only parts of the subscription.

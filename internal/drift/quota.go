@@ -1,0 +1,137 @@
+package drift
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/riverqueue/river"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+// RecountEvery is how often Recount should run. A count is made again well before intake stops trusting it.
+const RecountEvery = store.QuotaTrust / 6
+
+// warnAt is the percentage of a limit from which it is near.
+const warnAt = 90
+
+// quota is Azure's limit on one type at one scope.
+type quota struct {
+	kind    api.Kind
+	words   string
+	allowed int
+}
+
+var quotas = map[armid.Type]quota{
+	armid.RoleAssignment:      {api.KindRoleAssignment, "role assignments", 500}, // at a management group
+	armid.PolicyAssignment:    {api.KindPolicyAssignment, "policy assignments", 200},
+	armid.PolicyDefinition:    {api.KindPolicyDefinition, "policy definitions", 500},
+	armid.PolicySetDefinition: {api.KindPolicySetDefinition, "initiatives", 200},
+	armid.PolicyExemption:     {api.KindPolicyExemption, "exemptions", 1000},
+}
+
+// tally counts what listings show, by container and limit.
+type tally map[place]int
+
+type place struct {
+	container string
+	store.QuotaKey
+}
+
+func (t tally) add(id armid.ID, _ string, _ json.RawMessage) {
+	t[place{id.Scope.Container().Key(), store.QuotaKeyOf(id.Type, id.Scope)}]++
+}
+
+// near returns the counts of one type in the container that are near their limit.
+func (s *Service) near(counted tally, container armid.Scope, typ armid.Type) (found []store.Quota) {
+	limit := quotas[typ]
+	if typ == armid.RoleAssignment && container.Level() == armid.Subscription {
+		limit.allowed = s.RoleAssignmentLimit
+	}
+	for at, used := range counted {
+		if at.container == container.Key() && at.Resource == typ && used*100 >= limit.allowed*warnAt {
+			found = append(found, store.Quota{
+				Scope: at.Scope, Kind: limit.kind, Used: used, Allowed: limit.allowed,
+				Warning: fmt.Sprintf("%s has %d %s, and Azure's limit is %d.", at.Scope, used, limit.words, limit.allowed),
+			})
+		}
+	}
+	return found
+}
+
+// saveCounts keeps the counts of the types that were listed whole, and returns the warnings among them.
+func (s *Service) saveCounts(ctx context.Context, tenant *governance.Tenant, container armid.Scope, listed batches, counted tally) (warnings []string, err error) {
+	if level := container.Level(); level != armid.Subscription && level != armid.ManagementGroup {
+		return nil, nil
+	}
+	near := map[armid.Type][]store.Quota{}
+	for typ := range quotas {
+		if found := s.near(counted, container, typ); listed.complete(typ) && (len(found) > 0 || tenant.Crowded) {
+			near[typ] = found
+			for _, q := range found {
+				warnings = append(warnings, q.Warning)
+			}
+		}
+	}
+	if len(near) == 0 {
+		return nil, nil
+	}
+	slices.Sort(warnings)
+	return warnings, s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant.ID}}, func(l *store.Ledger) error {
+		if l.Tenant(tenant.ID) == nil {
+			return nil
+		}
+		for typ, found := range near {
+			for _, q := range l.SaveQuotas(store.Group{Tenant: tenant.ID, Container: container.Key(), Resource: typ}, found) {
+				event := containerEvent(QuotaNear, tenant.ID, container, q.Warning)
+				event.Data.Kind, event.Data.Scope = q.Kind, q.Scope
+				l.Record(event)
+			}
+		}
+		return nil
+	})
+}
+
+// countJob counts one group again.
+type countJob struct{ store.Group }
+
+func (countJob) Kind() string                 { return "count" }
+func (countJob) InsertOpts() river.InsertOpts { return once(sweepQueue) }
+
+// Recount keeps fresh the counts that may refuse a request. Any number of replicas may run it.
+func (s *Service) Recount(ctx context.Context) error {
+	groups, err := s.Store.NearlyFull(ctx, 2*RecountEvery)
+	if err != nil {
+		return err
+	}
+	jobs := make([]river.InsertManyParams, len(groups))
+	for i, group := range groups {
+		jobs[i].Args = countJob{group}
+	}
+	return s.Store.Enqueue(ctx, jobs)
+}
+
+func (s *Service) count(ctx context.Context, job *river.Job[countJob]) error {
+	tenant, err := s.Store.Tenant(ctx, job.Args.Tenant)
+	if tenant == nil || err != nil {
+		return err
+	}
+	container, err := armid.ParseScope(job.Args.Container)
+	if err != nil {
+		return err
+	}
+	counted := tally{}
+	r := s.readerOf(tenant, container, counted.add)
+	r.pace = s.spareBudget(tenant, container)
+	listed, err := r.survey(ctx, nil, job.Args.Resource)
+	if err == nil {
+		_, err = s.saveCounts(ctx, tenant, container, listed, counted)
+	}
+	return err
+}
