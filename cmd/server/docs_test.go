@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,7 +104,7 @@ func TestGettingStarted(t *testing.T) {
 	require.Contains(t, out, "tenantry.request.succeeded")
 	var writes []string
 	for _, call := range sim.Calls() {
-		if call.Method != "GET" {
+		if call.Method != http.MethodGet {
 			writes = append(writes, call.Method)
 		}
 	}

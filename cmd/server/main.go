@@ -22,12 +22,13 @@ const (
 )
 
 type commands struct {
-	Demo    demoCommand    `cmd:"" help:"Govern two simulated tenants, show each step and check it."`
-	Dev     devCommand     `cmd:"" help:"Run the sandbox: the service, PostgreSQL and a simulated Azure, on loopback."`
-	Serve   serveCommand   `cmd:"" help:"Run the service."`
-	Check   checkCommand   `cmd:"" help:"Check a configuration, and try its database, issuer and credentials."`
-	Rules   rulesCommands  `cmd:"" help:"Check and explain rules."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Demo     demoCommand     `cmd:"" help:"Govern two simulated tenants, show each step and check it."`
+	Dev      devCommand      `cmd:"" help:"Run the sandbox: the service, PostgreSQL and a simulated Azure, on loopback."`
+	Serve    serveCommand    `cmd:"" help:"Run the service."`
+	Check    checkCommand    `cmd:"" help:"Check a configuration, and try its database, issuer and credentials."`
+	Rules    rulesCommands   `cmd:"" help:"Check and explain rules."`
+	Restored restoredCommand `cmd:"" help:"After a restore from backup: halt all writes, and list how the database differs from Azure."`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
 
 // session is what each command is given.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +37,7 @@ var (
 
 // demo tells one story through the API, and believes only the simulator.
 type demo struct {
-	api *client.ClientWithResponses
+	api *client.Client
 	sim *azuresim.Simulator
 	out io.Writer
 	// made holds the requests so far, oldest first.
@@ -52,10 +51,7 @@ type demo struct {
 func (s *Sandbox) Demo(ctx context.Context, out io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, demoTimeout)
 	defer cancel()
-	api, err := client.NewClientWithResponses(s.Info.API, client.WithRequestEditorFn(func(_ context.Context, r *http.Request) error {
-		r.Header.Set("Authorization", "Bearer "+s.Info.Tokens["admin"])
-		return nil
-	}))
+	api, err := client.New(s.Info.API, client.StaticToken(s.Info.Tokens["admin"]))
 	if err != nil {
 		return err
 	}
@@ -203,13 +199,15 @@ func (d *demo) make(ctx context.Context, input client.RequestInput) (*client.Req
 }
 
 func (d *demo) submit(ctx context.Context, input client.RequestInput) (*client.Request, error) {
-	answer, err := d.api.SubmitRequestWithResponse(ctx, &client.SubmitRequestParams{Prefer: new("wait=60")}, input)
+	request, err := client.Decode[client.Request](d.api.SubmitRequest(ctx, &client.SubmitRequestParams{Prefer: new("wait=60")}, input))
 	if err != nil {
 		return nil, err
 	}
-	request := answer.JSON202
-	if request == nil || request.Status != client.RequestStatusSucceeded {
-		return nil, fmt.Errorf("the request did not succeed: %s %s", answer.Status(), answer.Body)
+	if failure := request.Error; failure != nil {
+		return nil, fmt.Errorf("the request failed as %s: %s", failure.Code, failure.Message)
+	}
+	if request.Status != client.RequestStatusSucceeded {
+		return nil, fmt.Errorf("the request is still %s", request.Status)
 	}
 	for _, step := range request.Plan.Steps {
 		fmt.Fprintf(d.out, "   %-7s %s\n", step.Action, step.Summary)
@@ -223,12 +221,12 @@ func (d *demo) readBack(ctx context.Context, request *client.Request, want clien
 		if step.AssignmentID == nil {
 			return 0, fmt.Errorf("the step %q names no assignment", step.Summary)
 		}
-		answer, err := d.api.GetAssignmentWithResponse(ctx, *step.AssignmentID)
+		assignment, err := client.Decode[client.Assignment](d.api.GetAssignment(ctx, *step.AssignmentID))
 		if err != nil {
 			return 0, err
 		}
-		if answer.JSON200 == nil || answer.JSON200.Status != want {
-			return 0, fmt.Errorf("an assignment is not %s: %s %s", want, answer.Status(), answer.Body)
+		if assignment.Status != want {
+			return 0, fmt.Errorf("%q reads back as %s, not %s", step.Summary, assignment.Status, want)
 		}
 	}
 	return len(request.Plan.Steps), nil
