@@ -1,0 +1,16 @@
+package intake
+
+import (
+	"context"
+
+	"github.com/tenantry/tenantry/internal/governance"
+)
+
+// DraftIn is Draft for a tenant that has just been read, as each of a rollout's has.
+func (in *Intake) DraftIn(ctx context.Context, tenant *governance.Tenant, s Submission) ([]Draft, error) {
+	in.tenants.Set(tenant.ID, tenant)
+	return in.Draft(ctx, s)
+}
+
+// Admitted counts requests that Admit took in, once their change has been committed.
+func (in *Intake) Admitted(ctx context.Context, requests int) { in.accepted.Add(ctx, int64(requests)) }

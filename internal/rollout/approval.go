@@ -1,0 +1,186 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/params/rawjson"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+// planned is one target's requests as they were planned, for the rules to look at.
+type planned struct {
+	tenant   *governance.Tenant
+	requests []*governance.Request
+}
+
+// plans yields every target, a few at a time. An error is the last thing yielded.
+func (s *Service) plans(ctx context.Context, r *store.Rollout) iter.Seq2[planned, error] {
+	return store.Each(func(page store.Page) ([]planned, string, error) {
+		page.Limit = 4 * atOnce(r.BatchSize)
+		targets, cursor, err := s.Store.RolloutTargets(ctx, cmp.Or(r.RollbackOf, r.ID), store.TargetFilter{Plans: true}, page)
+		if err != nil {
+			return nil, "", err
+		}
+		tenants, err := s.tenantsOf(ctx, targets)
+		all := make([]planned, len(targets))
+		for i, t := range targets {
+			all[i] = planned{cmp.Or(tenants[t.Tenant], &governance.Tenant{ID: t.Tenant}), plannedRequests(r, t)}
+		}
+		return all, cursor, err
+	})
+}
+
+// plannedRequests returns a target's requests as they were at submission, with no approval.
+func plannedRequests(r *store.Rollout, t *store.RolloutTarget) (requests []*governance.Request) {
+	if t.Plans == nil {
+		return nil
+	}
+	for i := range t.Plans.Requests {
+		p := &t.Plans.Requests[i]
+		requests = append(requests, &governance.Request{
+			ID:      governance.RequestID{Tenant: t.Tenant},
+			Content: governance.Content{Kind: p.Kind, Caller: r.Caller, Plan: p.Plan},
+			State:   governance.State{Endings: p.Endings, Progress: p.Progress},
+		})
+	}
+	return requests
+}
+
+// Approve adds the caller's approval of every target's plan.
+func (s *Service) Approve(ctx context.Context, call Call, approval api.ApprovalInput) (*store.Rollout, error) {
+	return s.review(ctx, call, func(l *store.Ledger, r *store.Rollout, missing int) *governance.Problem {
+		if approval.PlanHash != r.Plan.Hash {
+			return governance.Refuse(governance.Conflict, "/planHash", "PlanHashMismatch", "That is not this rollout's plan. Read the rollout again, and review its targets.")
+		}
+		r.Approvers = append(r.Approvers, call.Caller)
+		if r.ApprovalsRequired = len(r.Approvers) + missing; missing == 0 {
+			r.Status, r.LapsesAt = api.RolloutStatusQueued, time.Time{}
+		}
+		approved := event(r, Approved, call.Caller.Actor())
+		approved.Data.Reason = approval.Reason
+		l.Record(approved)
+		return nil
+	})
+}
+
+// Reject ends a rollout that the caller could have approved.
+func (s *Service) Reject(ctx context.Context, call Call, reason string) (*store.Rollout, error) {
+	return s.review(ctx, call, func(l *store.Ledger, r *store.Rollout, _ int) *governance.Problem {
+		stop(l, r, governance.Canceled(call.Caller.Actor(), "Rejected", "Rejected: "+reason))
+		return nil
+	})
+}
+
+// review weighs thousands of plans with no lock, and again if someone else has decided meanwhile.
+func (s *Service) review(ctx context.Context, call Call, decision func(l *store.Ledger, r *store.Rollout, missing int) *governance.Problem) (*store.Rollout, error) {
+	for {
+		var missing, revision int
+		r, err := s.decide(ctx, call, func(ctx context.Context, caller governance.Caller, r *store.Rollout) (refusal *governance.Problem, err error) {
+			revision = r.Revision
+			missing, refusal, err = s.weighApproval(ctx, caller, r)
+			return refusal, err
+		}, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+			if r.Revision != revision {
+				return nil, errMoved
+			}
+			problem := awaitsApproval(r, l.Now())
+			if problem == nil {
+				problem = decision(l, r, missing)
+			}
+			if problem != nil {
+				return nil, problem
+			}
+			return r, nil
+		})
+		if !errors.Is(err, errMoved) {
+			return r, err
+		}
+	}
+}
+
+func awaitsApproval(r *store.Rollout, now time.Time) *governance.Problem {
+	switch {
+	case r.Status != api.RolloutStatusAwaitingApproval:
+		return governance.Refuse(governance.Conflict, "", "NotAwaitingApproval", "The rollout is %s, and awaits no approval.", r.Status)
+	case !r.LapsesAt.After(now):
+		return governance.Refuse(governance.Conflict, "", "Lapsed", "The rollout has lapsed. Its requester can submit it again.")
+	default:
+		return nil
+	}
+}
+
+// notForThisRequest are the refusals of an approver that leave them free to approve a rollout's other requests.
+var notForThisRequest = []string{"NotAnApprover", "ApprovalNotNeeded", "ApproverFromAnotherTenant"}
+
+// weighApproval returns how many approvals would still be missing after the
+// approver's, or why theirs does not count. It counts if they have a stake in no
+// request, and some request lacks it.
+func (s *Service) weighApproval(ctx context.Context, approver governance.Caller, r *store.Rollout) (missing int, refusal *governance.Problem, err error) {
+	rules, now := s.Rules.Rules(), time.Now()
+	if refusal = awaitsApproval(r, now); refusal != nil {
+		return 0, refusal, nil
+	}
+	// If the rules have come to need no approval, any of its approvers may move it on.
+	var needed, named, lacking bool
+	for p, err := range s.plans(ctx, r) {
+		if err != nil {
+			return 0, nil, err
+		}
+		for _, request := range p.requests {
+			request.Status, request.Approvers = api.RequestStatusAwaitingApproval, r.Approvers
+			problem := rules.MayApprove(approver, request, p.tenant, now)
+			if problem != nil && !slices.Contains(notForThisRequest, problem.Code()) {
+				return 0, problem, nil
+			}
+			lacks := rules.Judge(request, p.tenant, now).Missing > 0
+			if lacks && refusal == nil {
+				refusal = problem
+			}
+			needed, named, lacking = needed || (lacks && problem == nil), named || problem == nil, lacking || lacks
+			request.Approvers = append(slices.Clip(r.Approvers), approver)
+			missing = max(missing, rules.Judge(request, p.tenant, now).Missing)
+		}
+	}
+	if needed || (named && !lacking) {
+		return missing, nil, nil
+	}
+	return 0, cmp.Or(refusal, governance.Refuse(governance.Forbidden, "", "NotAnApprover", "No rule names you as an approver of this rollout.")), nil
+}
+
+// unapproved refuses a request that needs an approval which the rollout's does not give. The approved one may be nil.
+func unapproved(request, approved *governance.Request) *governance.Problem {
+	if request.ApprovalsRequired == 0 {
+		return nil
+	}
+	if request.Status == api.RequestStatusAwaitingApproval {
+		return errApprovalRequired
+	}
+	for _, step := range request.Steps() {
+		if approved == nil || !shows(approved, step) {
+			return governance.Refuse(governance.Conflict, "", "PlanStale",
+				"What was approved did not show this step as it is now: %s. Submit the rollout again, to have it planned and approved afresh.", step.Summary)
+		}
+	}
+	return nil
+}
+
+var errApprovalRequired = governance.Refuse(governance.Conflict, "", "ApprovalRequired",
+	"The rules ask for an approval that the rollout does not have. Submit the change again, to ask for one.")
+
+// shows reports whether a request has a step that wants the same end, with no less privilege.
+func shows(request *governance.Request, step *governance.Step) bool {
+	for _, shown := range request.Steps() {
+		sameObject := shown.Goal == step.Goal && shown.ID().Key() == step.ID().Key()
+		if sameObject && (shown.Privilege != "" || step.Privilege == "") && (step.Body == nil || rawjson.Equal(shown.Body, step.Body)) {
+			return true
+		}
+	}
+	return false
+}

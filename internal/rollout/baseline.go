@@ -1,0 +1,209 @@
+package rollout
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/params/rawjson"
+)
+
+var placeholder = regexp.MustCompile(`(?i)\{subscriptionId\}`)
+
+// baseline is a rollout's requests, ready to be filled in for any target.
+type baseline struct {
+	*api.RolloutInput
+	overrides map[uuid.UUID]override
+	// sole says that one request alone takes parameters, and so takes every override.
+	sole bool
+}
+
+type override struct {
+	pointer string
+	values  api.Parameters
+}
+
+// newBaseline checks what can be checked with no target.
+func newBaseline(input *api.RolloutInput) (*baseline, governance.Faults) {
+	b := &baseline{RolloutInput: input, overrides: map[uuid.UUID]override{}}
+	var faults governance.Faults
+	var given []api.Parameters
+	for i := range input.Requests {
+		f := filling{subscription: uuid.New()}
+		in := f.request(&input.Requests[i])
+		for kind, text := range f.scopes {
+			scope, _ := armid.ParseScope(text) // what is no scope is in no subscription
+			if subscription, _ := scope.Subscription(); subscription != f.subscription {
+				faults.Add(governance.Pointer("/requests", i)+"/"+string(kind)+"/scope", "InvalidScope",
+					"A rollout's request runs in each target, so its scope is /subscriptions/{subscriptionId} or a scope under that.")
+			}
+		}
+		if parameters := parametersOf(&in); parameters != nil {
+			given = append(given, *parameters)
+		}
+	}
+	b.sole = len(given) == 1
+
+	for _, key := range slices.Sorted(maps.Keys(input.Overrides)) {
+		o := override{governance.Pointer("/overrides", key), input.Overrides[key]}
+		tenant, err := armid.ParseGUID(key)
+		if _, repeated := b.overrides[tenant]; err != nil || repeated {
+			faults.Add(o.pointer, "InvalidOverride", "Each key of overrides is the id of a tenant, given once.")
+			continue
+		}
+		b.overrides[tenant] = o
+		for _, name := range slices.Sorted(maps.Keys(o.values)) {
+			gives := func(parameters api.Parameters) bool { _, _, ok := rawjson.Find(parameters, name); return ok }
+			if !b.sole && !slices.ContainsFunc(given, gives) {
+				faults.Add(governance.Pointer(o.pointer, name), "OverrideUnused",
+					"No policy or blueprint assignment here gives this parameter. Give it its usual value in each request that the override is for.")
+			}
+		}
+	}
+	return b, faults
+}
+
+// inputs returns the batch for one target.
+func (b *baseline) inputs(tenant, subscription uuid.UUID) []api.RequestInput {
+	f := filling{subscription: subscription}
+	inputs := make([]api.RequestInput, len(b.Requests))
+	for i := range inputs {
+		in := f.request(&b.Requests[i])
+		in.TenantID, in.Reason, in.Reference = tenant, cmp.Or(in.Reason, b.Reason), cmp.Or(in.Reference, b.Reference)
+		if parameters, values := parametersOf(&in), b.overrides[tenant].values; parameters != nil && len(values) > 0 {
+			*parameters = b.overridden(*parameters, f.parameters(values))
+		}
+		inputs[i] = in
+	}
+	return inputs
+}
+
+func (b *baseline) overridden(given, values api.Parameters) api.Parameters {
+	all := api.Parameters{}
+	maps.Copy(all, given)
+	for name, value := range values {
+		spelled, _, gives := rawjson.Find(given, name)
+		if gives {
+			delete(all, spelled)
+		}
+		if gives || b.sole {
+			all[name] = value
+		}
+	}
+	return all
+}
+
+// parametersOf returns where a request keeps the values that overrides replace, or nil.
+func parametersOf(in *api.RequestInput) *api.Parameters {
+	switch {
+	case in.PolicyAssignment != nil:
+		return &in.PolicyAssignment.Parameters
+	case in.BlueprintAssignment != nil:
+		return &in.BlueprintAssignment.Parameters
+	default:
+		return nil
+	}
+}
+
+// filling puts a subscription's id in the fields that hold ids or parameter
+// values. Policy rules, conditions and descriptions stay as they were written.
+type filling struct {
+	subscription uuid.UUID
+	// scopes has the last scope filled in for each kind.
+	scopes map[api.Kind]string
+}
+
+func (f *filling) request(r *api.RolloutRequest) api.RequestInput {
+	return api.RequestInput{
+		Reason: r.Reason, Reference: r.Reference, ExpiresIn: r.ExpiresIn, ExpiresAt: r.ExpiresAt, Adopt: r.Adopt, OnDrift: r.OnDrift,
+		RoleAssignment: edited(r.RoleAssignment, func(k *api.RoleAssignment) {
+			k.Scope, k.RoleDefinitionID = f.scope(api.KindRoleAssignment, k.Scope), f.id(k.RoleDefinitionID)
+			k.DelegatedManagedIdentityResourceID = f.id(k.DelegatedManagedIdentityResourceID)
+		}),
+		Delegation: edited(r.Delegation, func(k *api.Delegation) {
+			k.Scope = f.scope(api.KindDelegation, k.Scope)
+			k.Authorizations = each(k.Authorizations, func(a api.Authorization) api.Authorization {
+				a.RoleDefinitionID, a.DelegatedRoleDefinitionIds = f.id(a.RoleDefinitionID), each(a.DelegatedRoleDefinitionIds, f.id)
+				return a
+			})
+			k.EligibleAuthorizations = each(k.EligibleAuthorizations, func(a api.EligibleAuthorization) api.EligibleAuthorization {
+				a.RoleDefinitionID = f.id(a.RoleDefinitionID)
+				return a
+			})
+		}),
+		PolicyAssignment: edited(r.PolicyAssignment, func(k *api.PolicyAssignment) {
+			k.Scope, k.PolicyDefinitionID, k.CopyFrom = f.scope(api.KindPolicyAssignment, k.Scope), f.id(k.PolicyDefinitionID), f.id(k.CopyFrom)
+			k.NotScopes, k.IdentityRoles = each(k.NotScopes, f.id), each(k.IdentityRoles, f.id)
+			k.Identity, k.Parameters = edited(k.Identity, f.identity), f.parameters(k.Parameters)
+		}),
+		PolicyDefinition: edited(r.PolicyDefinition, func(k *api.PolicyDefinition) { k.Scope = f.scope(api.KindPolicyDefinition, k.Scope) }),
+		PolicySetDefinition: edited(r.PolicySetDefinition, func(k *api.PolicySetDefinition) {
+			k.Scope = f.scope(api.KindPolicySetDefinition, k.Scope)
+			k.PolicyDefinitions = each(k.PolicyDefinitions, func(m api.PolicySetMember) api.PolicySetMember {
+				m.PolicyDefinitionID, m.Parameters = f.id(m.PolicyDefinitionID), f.parameters(m.Parameters)
+				return m
+			})
+		}),
+		PolicyExemption: edited(r.PolicyExemption, func(k *api.PolicyExemption) {
+			k.Scope, k.PolicyAssignmentID = f.scope(api.KindPolicyExemption, k.Scope), f.id(k.PolicyAssignmentID)
+		}),
+		BlueprintAssignment: edited(r.BlueprintAssignment, func(k *api.BlueprintAssignment) {
+			k.Scope, k.Identity, k.Parameters = f.scope(api.KindBlueprintAssignment, k.Scope), edited(k.Identity, f.identity), f.parameters(k.Parameters)
+		}),
+	}
+}
+
+func (f *filling) id(text string) string {
+	return placeholder.ReplaceAllLiteralString(text, f.subscription.String())
+}
+
+func (f *filling) scope(kind api.Kind, text string) string {
+	if f.scopes == nil {
+		f.scopes = map[api.Kind]string{}
+	}
+	f.scopes[kind] = f.id(text)
+	return f.scopes[kind]
+}
+
+func (f *filling) identity(identity *api.Identity) {
+	given := identity.UserAssignedIdentities
+	identity.UserAssignedIdentities = nil
+	for id, value := range given { // the schema allows one
+		identity.UserAssignedIdentities = map[string]json.RawMessage{f.id(id): value}
+	}
+}
+
+// parameters works on the JSON's text, in which the placeholder can stand only inside a string.
+func (f *filling) parameters(given api.Parameters) api.Parameters {
+	filled := maps.Clone(given)
+	for name, value := range given {
+		filled[name] = json.RawMessage(f.id(string(value)))
+	}
+	return filled
+}
+
+// edited returns an edited copy, or nil for nil.
+func edited[T any](value *T, edit func(*T)) *T {
+	if value == nil {
+		return nil
+	}
+	edited := *value
+	edit(&edited)
+	return &edited
+}
+
+// each keeps an empty list apart from an absent one.
+func each[T any](list []T, fill func(T) T) []T {
+	filled := slices.Clone(list)
+	for i := range filled {
+		filled[i] = fill(filled[i])
+	}
+	return filled
+}

@@ -1,0 +1,182 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/auth"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+// Call is someone acting on a rollout that exists.
+type Call struct {
+	Caller  governance.Caller
+	Rollout governance.RolloutID
+	Key     store.Key
+}
+
+type (
+	// permission returns why a caller may not act on a rollout, or nil.
+	permission func(context.Context, governance.Caller, *store.Rollout) (*governance.Problem, error)
+	// decision alters a rollout, and returns the one to answer with. It fails before it writes, or not at all.
+	decision func(*store.Ledger, *store.Rollout) (*store.Rollout, error)
+)
+
+// decide runs one decision under the rollout's lock, so that racing decisions have one outcome.
+func (s *Service) decide(ctx context.Context, call Call, may permission, do decision) (*store.Rollout, error) {
+	return s.once(ctx, call.Key, func() (answer *store.Rollout, err error) {
+		seen, err := s.Get(ctx, call.Caller, call.Rollout)
+		if err != nil {
+			return nil, err
+		}
+		refusal, err := may(ctx, call.Caller, seen)
+		if err != nil {
+			return nil, err
+		}
+		if refusal != nil {
+			if refusal.Class == governance.Forbidden {
+				s.refused(ctx, call.Caller, seen, seen.ID.String(), refusal)
+			}
+			return nil, refusal
+		}
+		err = s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{seen.Tenant}}, func(l *store.Ledger) (err error) {
+			r := l.LockRollout(call.Rollout)
+			if answer, err = do(l, r); err != nil {
+				return err
+			}
+			r.Revision++
+			if save(l, r); !final(r) {
+				wake(l, r)
+			}
+			l.Remember(call.Key, answer.ID.String())
+			return nil
+		})
+		return answer, err
+	})
+}
+
+// mayControl lets in the rollout's requester, and whoever may cancel all of its requests.
+func (s *Service) mayControl(ctx context.Context, caller governance.Caller, r *store.Rollout) (*governance.Problem, error) {
+	if caller.Principal == r.Caller.Principal {
+		return nil, nil
+	}
+	rules := s.Rules.Rules()
+	for p, err := range s.plans(ctx, r) {
+		if err != nil {
+			return nil, err
+		}
+		refused := func(request *governance.Request) bool { return !rules.MayCancel(caller, request, p.tenant) }
+		if !rules.Has(caller, p.tenant, auth.EndHolds) || slices.ContainsFunc(p.requests, refused) {
+			return governance.Refuse(governance.Forbidden, "", "Forbidden", "Only its requester, or someone who may end others' holds on all of its targets, can steer a rollout."), nil
+		}
+	}
+	return nil, nil
+}
+
+// underWay refuses a rollout that has not begun, is ending or has ended.
+func underWay(r *store.Rollout, done string) error {
+	switch {
+	case r.Stop != nil:
+		return governance.Refuse(governance.Conflict, "", "Stopping", "The rollout is being canceled, so it cannot be %s.", done)
+	case final(r):
+		return governance.Refuse(governance.Conflict, "", "AlreadyFinal", "The rollout has already ended as %s, so it cannot be %s.", r.Status, done)
+	case r.Status == api.RolloutStatusAwaitingApproval:
+		return governance.Refuse(governance.Conflict, "", "AwaitingApproval", "The rollout awaits approval, so it cannot be %s.", done)
+	default:
+		return nil
+	}
+}
+
+// Pause starts no more targets until someone resumes.
+func (s *Service) Pause(ctx context.Context, call Call) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+		err := underWay(r, "paused")
+		if err == nil && r.Status != api.RolloutStatusPaused {
+			pause(l, r, call.Caller.Actor(), waitPaused, "It starts no more targets until it is resumed.")
+		}
+		return r, err
+	})
+}
+
+// Resume ends a pause, and accepts the failures so far.
+func (s *Service) Resume(ctx context.Context, call Call) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+		err := underWay(r, "resumed")
+		if err == nil && r.Status == api.RolloutStatusPaused {
+			r.Tolerated = max(r.Tolerated, r.Counts.Failed)
+			run(r, l.Now())
+			l.Record(event(r, Resumed, call.Caller.Actor()))
+		}
+		return r, err
+	})
+}
+
+// Cancel stops every target that has not ended.
+func (s *Service) Cancel(ctx context.Context, call Call) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+		if !final(r) {
+			stop(l, r, governance.Canceled(call.Caller.Actor(), "Canceled", "The rollout was canceled. What was done stands."))
+		} else if r.Status != api.RolloutStatusCanceled {
+			return nil, underWay(r, "canceled")
+		}
+		return r, nil
+	})
+}
+
+// Retry plans and runs the failed targets again.
+func (s *Service) Retry(ctx context.Context, call Call) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+		switch err := underWay(r, "retried"); {
+		case r.Counts.Failed == 0:
+			return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "No target has failed.")
+		case !r.RolledBackBy.IsZero():
+			return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "The rollout has been rolled back by %s. Submit it again if it is still wanted.", r.RolledBackBy)
+		case err != nil && r.Status != api.RolloutStatusFailed:
+			return nil, err
+		}
+		l.MoveTargets(r.ID, api.RolloutTargetStatusFailed, api.RolloutTargetStatusPending)
+		r.Counts.Pending, r.Counts.Failed, r.Failures, r.Tolerated = r.Counts.Pending+r.Counts.Failed, 0, nil, r.Settings.MaxFailures
+		if r.Status != api.RolloutStatusPaused || waitsFor(r, waitFailures) {
+			run(r, l.Now())
+		}
+		l.Record(event(r, Retried, call.Caller.Actor()))
+		return r, nil
+	})
+}
+
+// Rollback stops a rollout, and returns a new one that undoes it as its requester.
+func (s *Service) Rollback(ctx context.Context, call Call) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+		switch {
+		case !r.RollbackOf.IsZero():
+			return nil, governance.Refuse(governance.Conflict, "", "IsRollback", "A rollback is not rolled back. Submit the first rollout again.")
+		case !r.RolledBackBy.IsZero():
+			return nil, governance.Refuse(governance.Conflict, "", "AlreadyRolledBack", "The rollout has been rolled back by %s. Retry that one if it failed.", r.RolledBackBy)
+		}
+		back := &store.Rollout{ID: governance.RolloutID{Tenant: r.ID.Tenant, Key: governance.NewKey()}}
+		total := l.StageRollback(back.ID, r.ID)
+		back.RolloutContent = store.RolloutContent{
+			Caller: r.Caller, CreatedAt: l.Now(), Tenant: r.Tenant, BatchSize: r.BatchSize, RollbackOf: r.ID,
+			WaveEnds: []int{r.Counts.Total}, WaveSizes: []int{total}, Plan: api.RolloutPlan{Hash: r.Plan.Hash, Actions: map[string]int{}},
+			// One target that cannot go back is no reason to keep the others from it.
+			Settings: api.RolloutInput{Reason: "Rolling back " + r.ID.String() + ".", Reference: r.Settings.Reference, MaxFailures: total},
+		}
+		back.Status, back.Counts, back.Tolerated = api.RolloutStatusQueued, api.RolloutCounts{Total: total, Pending: total}, total
+		if r.Status != api.RolloutStatusAwaitingApproval {
+			back.Approvers = r.Approvers
+		}
+		l.Record(event(back, Accepted, call.Caller.Actor()))
+		l.AddRollout(back)
+		save(l, back)
+		wake(l, back)
+
+		if r.RolledBackBy = back.ID; !final(r) {
+			stop(l, r, governance.Canceled(call.Caller.Actor(), "RolledBack", "The rollout was stopped, to be rolled back by "+back.ID.String()+"."))
+		}
+		return back, nil
+	})
+}

@@ -1,0 +1,247 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+const (
+	// The wait between two looks at a rollout grows with how long nothing has happened, within these bounds.
+	shortestWait = 100 * time.Millisecond
+	longestWait  = 2 * time.Second
+
+	// A rollout starts with few targets in flight and widens with each success,
+	// so that a change that fails everywhere reaches few, even in one wave.
+	firstTargets, targetsPerSuccess = 32, 16
+
+	endedAtOnce = 250
+)
+
+// errMoved says that someone else has decided something since the rollout was read.
+var errMoved = errors.New("the rollout has moved on")
+
+// Advance is the job that carries a rollout forward.
+type Advance struct {
+	ID governance.RolloutID `json:"id"`
+}
+
+// Kind implements river.JobArgs.
+func (Advance) Kind() string { return "rollout" }
+
+// wake has a new job take up the rollout, in place of any that had it.
+func wake(l *store.Ledger, r *store.Rollout) { l.Schedule(Advance{r.ID}, nil) }
+
+// Worker is the River worker for Advance.
+type Worker struct {
+	river.WorkerDefaults[Advance]
+	*Service
+}
+
+// Timeout implements river.Worker. Each call to ARM or the database has a limit of its own.
+func (*Worker) Timeout(*river.Job[Advance]) time.Duration { return -1 }
+
+// Work implements river.Worker. It returns no error, for River would give up after some.
+func (w *Worker) Work(ctx context.Context, job *river.Job[Advance]) error {
+	t := &turn{Service: w.Service, job: job.ID}
+	err := t.take(ctx, job.Args.ID)
+	switch r := t.rollout; {
+	case errors.Is(err, errMoved):
+		return river.JobSnooze(shortestWait)
+	case err != nil:
+		w.Logger.WarnContext(ctx, "a rollout could not go on, and will be taken up again", "rollout", job.Args.ID, "error", err)
+		return river.JobSnooze(longestWait)
+	case r == nil || r.Job > job.ID || final(r) || (r.Status == api.RolloutStatusPaused && r.Counts.Running == 0):
+		return nil
+	case r.Status == api.RolloutStatusAwaitingApproval:
+		return river.JobSnooze(max(time.Until(r.LapsesAt), shortestWait))
+	case waitsFor(r, waitBetween) && r.Counts.Running == 0:
+		return river.JobSnooze(max(time.Until(r.NotBefore), shortestWait))
+	default:
+		return river.JobSnooze(min(max(time.Since(r.MovedAt)/4, shortestWait), longestWait))
+	}
+}
+
+// turn is one look at a rollout.
+type turn struct {
+	*Service
+	job int64
+	// rollout is as it was read, or as the turn's last commit left it.
+	rollout *store.Rollout
+	// baseline is read when it is first needed.
+	baseline *baseline
+}
+
+// update changes the rollout, unless a newer job or a person has since it was read.
+func (t *turn) update(ctx context.Context, about store.Change, change func(*store.Ledger, *store.Rollout) ([]*store.RolloutTarget, error)) error {
+	about.Tenants = append(slices.Clip(about.Tenants), t.rollout.Tenant)
+	var r *store.Rollout
+	err := t.Store.Update(ctx, about, func(l *store.Ledger) error {
+		if r = l.LockRollout(t.rollout.ID); r.Job != t.rollout.Job || r.Revision != t.rollout.Revision {
+			return errMoved
+		}
+		targets, err := change(l, r)
+		if err == nil {
+			save(l, r, targets...)
+		}
+		return err
+	})
+	if err == nil {
+		t.rollout = r
+	}
+	return err
+}
+
+// alter is update for a change to the rollout alone.
+func (t *turn) alter(ctx context.Context, change func(*store.Ledger, *store.Rollout)) error {
+	return t.update(ctx, store.Change{}, func(l *store.Ledger, r *store.Rollout) ([]*store.RolloutTarget, error) {
+		change(l, r)
+		return nil, nil
+	})
+}
+
+func (t *turn) take(ctx context.Context, id governance.RolloutID) (err error) {
+	if t.rollout, err = t.Store.Rollout(ctx, id); t.rollout == nil || t.rollout.Job > t.job || final(t.rollout) {
+		return err
+	}
+	// All that is read after this is as no older job can change it.
+	if t.rollout.Job < t.job {
+		if err := t.alter(ctx, func(_ *store.Ledger, r *store.Rollout) { r.Job = t.job }); err != nil {
+			return err
+		}
+	}
+	if t.rollout.Status == api.RolloutStatusAwaitingApproval {
+		return t.alter(ctx, func(l *store.Ledger, r *store.Rollout) {
+			if !r.LapsesAt.After(l.Now()) {
+				stop(l, r, governance.Canceled(governance.Expiry.Actor(), "Lapsed", "The rollout still awaited approval when its time ran out. Submit it again if it is still wanted."))
+			}
+		})
+	}
+	running, err := t.settle(ctx)
+	switch r := t.rollout; {
+	case err != nil || final(r) || r.Status == api.RolloutStatusPaused:
+		return err
+	case r.Stop != nil:
+		return t.cancel(ctx, running)
+	default:
+		return t.proceed(ctx, running)
+	}
+}
+
+// settle notes the targets whose requests have all ended, and returns the others.
+func (t *turn) settle(ctx context.Context) (running []*store.RunningTarget, err error) {
+	all, err := t.Store.RunningTargets(ctx, t.rollout.ID)
+	if err != nil {
+		return nil, err
+	}
+	var ended []*store.RunningTarget
+	for _, target := range all {
+		if target.Ended {
+			ended = append(ended, target)
+		} else {
+			running = append(running, target)
+		}
+	}
+	for chunk := range slices.Chunk(ended, endedAtOnce) {
+		err := t.update(ctx, about(chunk), func(_ *store.Ledger, r *store.Rollout) (targets []*store.RolloutTarget, _ error) {
+			for _, target := range chunk {
+				switch setback := target.Setback; {
+				case setback == nil:
+					targets = append(targets, moved(r, target.RolloutTarget, api.RolloutTargetStatusSucceeded, nil))
+				case setback.Status == api.RequestStatusCanceled && r.Stop != nil:
+					targets = append(targets, moved(r, target.RolloutTarget, api.RolloutTargetStatusCanceled, setback.Failure))
+				default:
+					targets = append(targets, moved(r, target.RolloutTarget, api.RolloutTargetStatusFailed, setback.Failure))
+				}
+			}
+			return targets, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return running, nil
+}
+
+func about(targets []*store.RunningTarget) (change store.Change) {
+	for _, target := range targets {
+		change.Tenants = append(change.Tenants, target.Tenant)
+	}
+	return change
+}
+
+// cancel stops the requests of a rollout that has been canceled. That is for good, so it needs no lock on the rollout.
+func (t *turn) cancel(ctx context.Context, running []*store.RunningTarget) error {
+	outcome := governance.Canceled(t.rollout.Stop.By, "Canceled", "Its rollout was canceled.")
+	for chunk := range slices.Chunk(running, atOnce(t.rollout.BatchSize)) {
+		change := about(chunk)
+		for _, target := range chunk {
+			change.Requests = append(change.Requests, target.Latest...)
+		}
+		err := t.Store.Update(ctx, change, func(l *store.Ledger) error {
+			for _, id := range slices.Backward(change.Requests) {
+				if request := l.Request(id); !governance.Final(request.Status) && request.Stop == nil {
+					governance.Cancel(l, request, outcome)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// proceed starts as many of the wave's targets as there is room for, or else the next wave.
+func (t *turn) proceed(ctx context.Context, running []*store.RunningTarget) error {
+	r := t.rollout
+	if r.NotBefore.After(time.Now()) {
+		return nil
+	}
+	if !r.RollbackOf.IsZero() {
+		if undone, err := t.Store.Rollout(ctx, r.RollbackOf); err != nil || !final(undone) {
+			return err
+		}
+	}
+	working := len(slices.DeleteFunc(running, func(target *store.RunningTarget) bool { return target.AwaitsCustomer }))
+	// Half of the workers are left for single requests.
+	room := min(max(t.Workers/2/r.BatchSize, 1), firstTargets+r.Counts.Succeeded*targetsPerSuccess+r.Tolerated) - working
+	filter, page := store.TargetFilter{Status: api.RolloutTargetStatusPending, Below: r.WaveEnds[r.Wave], Plans: true}, store.Page{}
+	found := false
+	for more := r.Counts.Pending > 0; more && room > 0; {
+		page.Limit = min(room, atOnce(r.BatchSize))
+		targets, cursor, err := t.Store.RolloutTargets(ctx, r.ID, filter, page)
+		if err != nil {
+			return err
+		}
+		if len(targets) == 0 {
+			break
+		}
+		if err := t.start(ctx, targets); err != nil {
+			return err
+		}
+		room, found, page.Cursor = room-len(targets), true, cursor
+		more = cursor != "" && t.rollout.Status == api.RolloutStatusRunning
+	}
+
+	switch awaits := working == 0; {
+	case found:
+		return nil
+	case r.Counts.Running == 0:
+		return t.alter(ctx, func(l *store.Ledger, r *store.Rollout) { nextWave(l, r) })
+	case awaits && r.Status != api.RolloutStatusAwaitingCustomer:
+		return t.alter(ctx, func(_ *store.Ledger, r *store.Rollout) { r.Status = api.RolloutStatusAwaitingCustomer })
+	case !awaits && r.Status != api.RolloutStatusRunning:
+		return t.alter(ctx, func(l *store.Ledger, r *store.Rollout) { run(r, l.Now()) })
+	default:
+		return nil
+	}
+}

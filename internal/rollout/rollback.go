@@ -1,0 +1,276 @@
+package rollout
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/kinds"
+	"github.com/tenantry/tenantry/internal/params/rawjson"
+	"github.com/tenantry/tenantry/internal/store"
+)
+
+// undoing is one request of a rollback: a removal, or else a return to an earlier spec.
+type undoing struct {
+	assignment governance.AssignmentID
+	removal    *api.Removal
+
+	kind api.Kind
+	spec json.RawMessage
+	// term is what the rules judge the return as. It takes no hold.
+	term governance.Term
+	// heldOn, if set, is the terms to go back to.
+	heldOn *store.HeldOn
+}
+
+func heldOn(a *governance.Assignment) store.HeldOn {
+	terms := store.HeldOn{OnDrift: a.OnDrift}
+	if hold := ownHold(a); hold != nil {
+		terms.ExpiresAt = hold.ExpiresAt
+	}
+	return terms
+}
+
+// ownHold is the hold that a request, and no other assignment, has.
+func ownHold(a *governance.Assignment) *governance.Hold { return a.HoldBy(governance.AssignmentID{}) }
+
+// prepareUndoing works out each target's requests from what the rollout did there.
+func (t *turn) prepareUndoing(ctx context.Context, batches []*batch) error {
+	r, change := t.rollout, changeFor(batches)
+	var filter store.TargetFilter
+	for _, b := range batches {
+		filter.Positions = append(filter.Positions, b.target.Position)
+	}
+	done, _, err := t.Store.RolloutTargets(ctx, r.RollbackOf, filter, store.Page{Limit: len(batches)})
+	if err != nil {
+		return err
+	}
+	for i, b := range batches {
+		b.done, change.Requests = &done[i].TargetState, append(change.Requests, done[i].Requests...)
+	}
+	return t.Store.Preview(ctx, change, func(l *store.Ledger) error {
+		for _, b := range batches {
+			b.undoings, b.problem = undo(l, b.done)
+			for _, u := range b.undoings {
+				input := api.RequestInput{TenantID: b.target.Tenant, Removal: u.removal}
+				if u.removal == nil {
+					earlier := governance.Assignment{ID: u.assignment, Object: governance.Object{Kind: u.kind, Spec: u.spec}}
+					if input, err = earlier.Input(); err != nil {
+						return err
+					}
+				}
+				input.Reason, input.Reference = r.Settings.Reason, r.Settings.Reference
+				b.inputs = append(b.inputs, input)
+			}
+		}
+		return nil
+	})
+}
+
+// enterUndoing takes a target's rollback into the ledger, if that is still as it was planned.
+func (t *turn) enterUndoing(l *store.Ledger, r *store.Rollout, b *batch) (state store.TargetState, problem *governance.Problem) {
+	l.PreloadRequests(b.done.Requests...)
+	undoings, problem := undo(l, b.done)
+	if problem == nil && !reflect.DeepEqual(undoings, b.undoings) {
+		problem = governance.Refuse(governance.TooMany, "", "Moved", "The target changed while its rollback was planned.")
+	}
+	if problem != nil {
+		return state, problem
+	}
+	for i, u := range undoings {
+		plan := &b.drafts[i].Plan
+		if plan.Restore, plan.Term = u.removal == nil, u.term; i > 0 {
+			plan.After = []governance.AssignmentID{undoings[i-1].assignment}
+		}
+		if u.heldOn != nil {
+			a := l.Assignment(u.assignment)
+			a.OnDrift, ownHold(a).ExpiresAt = u.heldOn.OnDrift, governance.Earliest(ownHold(a).ExpiresAt, u.heldOn.ExpiresAt)
+		}
+	}
+	requests, problem := t.admit(l, r, b)
+	for _, request := range requests {
+		if state.Latest = append(state.Latest, request.ID); request.Status == api.RequestStatusAwaitingApproval {
+			problem = errApprovalRequired
+		}
+	}
+	state.Requests = slices.Concat(b.target.Requests, state.Latest)
+	return state, problem
+}
+
+// undo returns what puts a target back, the last change first. A batch belongs
+// together, so if any of it cannot go back, none of it does.
+func undo(l governance.Ledger, done *store.TargetState) (all []undoing, problem *governance.Problem) {
+	var order []governance.AssignmentID
+	tries := map[governance.AssignmentID][]*governance.Request{}
+	for _, id := range done.Requests {
+		request := l.Request(id)
+		if tries[request.Plan.Target] == nil {
+			order = append(order, request.Plan.Target)
+		}
+		tries[request.Plan.Target] = append(tries[request.Plan.Target], request)
+	}
+	l.Preload(order...)
+	for _, id := range slices.Backward(order) {
+		c := change{ledger: l, Assignment: l.Assignment(id), tries: tries[id]}
+		if before, ok := done.Before[id]; ok {
+			c.before = &before
+		}
+		undoings, problem := c.undo()
+		if problem == nil && len(undoings) > 0 {
+			problem = c.obstacle()
+		}
+		if problem != nil {
+			return nil, problem
+		}
+		all = append(all, undoings...)
+	}
+	return all, nil
+}
+
+// change is what a rollout's requests did to one assignment.
+type change struct {
+	ledger governance.Ledger
+	*governance.Assignment
+	tries  []*governance.Request
+	before *store.HeldOn
+}
+
+func progressOf(r *governance.Request) *governance.Progress { return &r.Progress[r.TargetPosition()] }
+
+func (c *change) undo() ([]undoing, *governance.Problem) {
+	took := slices.DeleteFunc(slices.Clone(c.tries), func(r *governance.Request) bool {
+		p := progressOf(r)
+		return p.Hold.IsZero() && p.Replaced == nil && p.Status != api.StepStatusSucceeded
+	})
+	switch {
+	case len(took) == 0:
+		return c.undoParts(), nil
+	case governance.ManyHolds(c.Kind):
+		return c.undoGrant(took)
+	}
+	first, last, hold := progressOf(took[0]), took[len(took)-1], ownHold(c.Assignment)
+	created := first.Replaced == nil
+	switch {
+	case created && hold == nil:
+		return nil, nil
+	case !created && !c.rewritten(took) && !c.termsChanged(took):
+		return nil, nil
+	case hold == nil || !c.stands(last, first.Replaced) || (hold.Since.After(last.FinishedAt) && !c.rolledBack(hold)):
+		return nil, c.superseded()
+	case created:
+		return c.end(first, hold.ID)
+	default:
+		back := c.restore(last, first.Replaced)
+		back.heldOn = c.before
+		return []undoing{back}, nil
+	}
+}
+
+// undoGrant ends the rollout's holds on a role, and leaves everyone else's.
+func (c *change) undoGrant(took []*governance.Request) (all []undoing, _ *governance.Problem) {
+	first, last := progressOf(took[0]), took[len(took)-1]
+	if first.Replaced != nil && c.rewritten(took) && c.Live() {
+		if !c.stands(last, first.Replaced) || slices.ContainsFunc(c.Holds, func(h governance.Hold) bool { return h.Since.After(last.FinishedAt) }) {
+			return nil, c.superseded()
+		}
+		all = append(all, c.restore(last, first.Replaced))
+	}
+	for _, r := range took {
+		if hold := c.Hold(progressOf(r).Hold); hold != nil {
+			ends, problem := c.end(first, hold.ID)
+			if problem != nil {
+				return nil, problem
+			}
+			all = append(all, ends...)
+		}
+	}
+	return all, nil
+}
+
+// undoParts is for requests that failed before the thing asked for, and left some of its parts.
+func (c *change) undoParts() []undoing {
+	last := c.tries[len(c.tries)-1]
+	switch {
+	case !slices.ContainsFunc(c.tries, func(r *governance.Request) bool { return r.Done() > 0 }):
+		return nil
+	case c.Live() && c.LastRequest == last.ID:
+		return []undoing{c.restore(last, c.Spec)}
+	case !c.Live() && len(c.Parts) > 0:
+		return []undoing{{assignment: c.ID, removal: &api.Removal{AssignmentID: c.ID.String()}}}
+	default:
+		return nil
+	}
+}
+
+// end ends a hold. What was in Azure before Tenantry looked after it stays there.
+func (c *change) end(first *governance.Progress, hold governance.HoldID) ([]undoing, *governance.Problem) {
+	wasThere := first.Replaced == nil && first.Action != api.ActionCreate && first.Origin != api.OriginFound
+	if wasThere && first.Action == api.ActionUpdate {
+		return nil, notRestorable(c.Summary)
+	}
+	return []undoing{{assignment: c.ID, removal: &api.Removal{AssignmentID: c.ID.String(), HoldID: hold.String(), Release: wasThere}}}, nil
+}
+
+func (c *change) restore(last *governance.Request, spec json.RawMessage) undoing {
+	return undoing{assignment: c.ID, kind: c.Kind, spec: bytes.Clone(spec), term: last.Plan.Term}
+}
+
+// rewritten reports whether the requests gave an assignment that was there another content.
+func (c *change) rewritten(took []*governance.Request) bool {
+	return slices.ContainsFunc(took, func(r *governance.Request) bool {
+		p, spec := progressOf(r), r.Step(r.TargetPosition()).Spec
+		return len(p.Changes) > 0 || (spec != nil && !rawjson.Equal(p.Replaced, spec))
+	})
+}
+
+// termsChanged reports whether the requests made it last longer, or changed what is done about drift.
+func (c *change) termsChanged(took []*governance.Request) bool {
+	last := took[len(took)-1]
+	return c.before != nil && (!c.before.ExpiresAt.IsZero() || cmp.Or(c.before.OnDrift, api.OnDriftReport) != cmp.Or(last.Input.OnDrift, api.OnDriftReport))
+}
+
+// stands reports whether the content is the request's, or already the one to go back to, which may be nil.
+func (c *change) stands(r *governance.Request, earlier json.RawMessage) bool {
+	switch step := r.Step(r.TargetPosition()); {
+	case earlier != nil && rawjson.Equal(c.Spec, earlier):
+		return true
+	case step.Spec != nil:
+		return rawjson.Equal(c.Spec, step.Spec)
+	default:
+		return len(kinds.ResourceOf(step.Resource).Changes(step.Body, c.Body)) == 0
+	}
+}
+
+// rolledBack reports whether the request that took a hold has had its content undone, so that rollouts can be undone in turn.
+func (c *change) rolledBack(hold *governance.Hold) bool {
+	return !c.stands(c.ledger.Request(hold.Request), nil)
+}
+
+// obstacle refuses to go back past a request that is under way, or to delete an adopted part along with its holder.
+func (c *change) obstacle() *governance.Problem {
+	if len(c.Line) > 0 {
+		return c.superseded()
+	}
+	for _, r := range c.tries {
+		for i, step := range r.Plan.Steps {
+			if p := &r.Progress[i]; step.Assignment != c.ID && p.Origin == api.OriginAdopted && p.Replaced == nil && !p.Hold.IsZero() {
+				return notRestorable(step.Summary)
+			}
+		}
+	}
+	return nil
+}
+
+func notRestorable(summary string) *governance.Problem {
+	return governance.Refuse(governance.Conflict, "", "NotRestorable",
+		"%s was in Azure before Tenantry looked after it, and cannot be put back as it was. Change, release or remove it with a request.", summary)
+}
+
+func (c *change) superseded() *governance.Problem {
+	return governance.Refuse(governance.Conflict, "", "Superseded", "The later request %s has changed %s, so this target is left as it is.", c.LastRequest, c.Summary)
+}
