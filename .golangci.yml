@@ -56,6 +56,10 @@ linters:
           files: ["**/internal/armid/**", "!$test"]
           <<: *only-allowed
           allow: [&armid github.com/tenantry/tenantry/internal/armid]
+        cache:
+          files: ["**/internal/cache/**", "!$test"]
+          <<: *only-allowed
+          allow: [&cache github.com/tenantry/tenantry/internal/cache]
 
         # The concepts, without I/O.
         governance:
@@ -82,97 +86,117 @@ linters:
           files: ["**/internal/store/**", "!$test"]
           <<: *only-allowed
           allow: [&store github.com/tenantry/tenantry/internal/store, *api, *armid, *governance, *params, *textfile,
-            *telemetry]
+            *telemetry, *cache]
         azure:
           files: ["**/internal/azure/**", "!$test"]
           <<: *only-allowed
           allow: [&azure github.com/tenantry/tenantry/internal/azure, *api, *armid, *governance, *params, *textfile,
-            *telemetry]
+            *telemetry, *cache]
         auth:
           files: ["**/internal/auth/**", "!$test"]
           <<: *only-allowed
           allow: [&auth github.com/tenantry/tenantry/internal/auth, *api, *armid, *governance, *params, *textfile,
-            *telemetry]
+            *telemetry, *cache]
         blueprint:
           files: ["**/internal/blueprint/**", "!$test"]
           <<: *only-allowed
           allow: [&blueprint github.com/tenantry/tenantry/internal/blueprint, *api, *armid, *governance, *params,
-            *textfile, *telemetry]
+            *textfile, *telemetry, *cache]
         embeddedpg:
           files: ["**/internal/embeddedpg/**", "!$test"]
           <<: *only-allowed
           allow: [&embeddedpg github.com/tenantry/tenantry/internal/embeddedpg, *api, *armid, *governance, *params,
-            *textfile, *telemetry]
+            *textfile, *telemetry, *cache]
 
         # From the socket to the generated server. It sits below everything that reads a body.
         edge:
           files: ["**/internal/handlers/edge/**", "!$test"]
           <<: *only-allowed
-          allow: [&edge github.com/tenantry/tenantry/internal/handlers/edge, *api, *governance, *textfile]
+          allow: [&edge github.com/tenantry/tenantry/internal/handlers/edge, *api, *governance, *textfile, *cache]
 
         # Kinds and resources.
         kinds:
           files: ["**/internal/kinds/**", "!$test"]
           <<: *only-allowed
           allow: [&kinds github.com/tenantry/tenantry/internal/kinds, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg]
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg]
 
         # The way in, and running steps.
         intake:
           files: ["**/internal/intake/**", "!$test"]
           <<: *only-allowed
           allow: [&intake github.com/tenantry/tenantry/internal/intake, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds]
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds]
         worker:
           files: ["**/internal/worker/**", "!$test"]
           <<: *only-allowed
           allow: [&worker github.com/tenantry/tenantry/internal/worker, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds]
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds]
+        tenants:
+          files: ["**/internal/tenants/**", "!$test"]
+          <<: *only-allowed
+          allow: [&tenants github.com/tenantry/tenantry/internal/tenants, *api, *armid, *governance, *params, *textfile,
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds]
+        library:
+          files: ["**/internal/library/**", "!$test"]
+          <<: *only-allowed
+          allow: [&library github.com/tenantry/tenantry/internal/library, *api, *armid, *governance, *params, *textfile,
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds]
 
         # Features that submit requests or read events.
         rollout:
           files: ["**/internal/rollout/**", "!$test"]
           <<: *only-allowed
           allow: [&rollout github.com/tenantry/tenantry/internal/rollout, *api, *armid, *governance, *params,
-            *textfile, *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker]
+            *textfile, *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library]
         drift:
           files: ["**/internal/drift/**", "!$test"]
           <<: *only-allowed
           allow: [&drift github.com/tenantry/tenantry/internal/drift, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker]
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library]
         webhooks:
           files: ["**/internal/webhooks/**", "!$test"]
           <<: *only-allowed
           allow: [&webhooks github.com/tenantry/tenantry/internal/webhooks, *api, *armid, *governance, *params,
-            *textfile, *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *edge]
+            *textfile, *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *edge]
+        customers:
+          files: ["**/internal/customers/**", "!$test"]
+          <<: *only-allowed
+          allow: [&customers github.com/tenantry/tenantry/internal/customers, *api, *armid, *governance, *params, *textfile,
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library]
+        hooks:
+          files: ["**/internal/hooks/**", "!$test"]
+          <<: *only-allowed
+          allow: [&hooks github.com/tenantry/tenantry/internal/hooks, *api, *armid, *governance, *params, *textfile,
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *edge]
 
         # HTTP.
         handlers:
           files: ["**/internal/handlers/**", "!$test"]
           <<: *only-allowed
           allow: [&handlers github.com/tenantry/tenantry/internal/handlers, *api, *armid, *governance, *params,
-            *textfile, *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *rollout,
-            *drift, *webhooks]
+            *textfile, *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout,
+            *drift, *webhooks, *customers, *hooks]
         console:
           files: ["**/internal/console/**", "!$test"]
           <<: *only-allowed
           allow: [&console github.com/tenantry/tenantry/internal/console, *api, *armid, *governance, *params,
-            *textfile, *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *rollout,
-            *drift, *webhooks, *edge]
+            *textfile, *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout,
+            *drift, *webhooks, *customers, *hooks, *edge]
 
         # Configuration, and the wiring that reads it.
         config:
           files: ["**/internal/config/**", "!$test"]
           <<: *only-allowed
           allow: [&config github.com/tenantry/tenantry/internal/config, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *rollout, *drift,
-            *webhooks, *handlers, *console]
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout, *drift,
+            *webhooks, *customers, *hooks, *handlers, *console]
         app:
           files: ["**/internal/app/**", "!$test"]
           <<: *only-allowed
           allow: [&app github.com/tenantry/tenantry/internal/app, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *rollout, *drift,
-            *webhooks, *handlers, *console, *config]
+            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout, *drift,
+            *webhooks, *customers, *hooks, *handlers, *console, *config]
 
         # The simulator is an independent witness, so it shares no code with the service.
         azuresim:
@@ -184,7 +208,7 @@ linters:
           allow: [&azuresim github.com/tenantry/tenantry/internal/azuresim]
         # Entries match by prefix, so allowing azure would otherwise allow azuresim.
         service:
-          files: ["**/internal/**", "!**/internal/azuresim/**", "!**/internal/sandbox/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/azuresim/**", "!**/internal/sandbox/**", "!**/internal/testing/rig/**", "!$test"]
           deny:
             - pkg: *azuresim
               desc: only the sandbox runs the simulator
@@ -194,8 +218,8 @@ linters:
           files: ["**/internal/sandbox/**", "!$test"]
           <<: *only-allowed
           allow: [&sandbox github.com/tenantry/tenantry/internal/sandbox, *api, *armid, *governance, *params,
-            *textfile, *telemetry, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *rollout,
-            *drift, *webhooks, *handlers, *console, *config, *app, *azuresim]
+            *textfile, *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout,
+            *drift, *webhooks, *customers, *hooks, *handlers, *console, *config, *app, *azuresim]
 
         # The command-line client uses only the pure packages and client/.
         convert:
@@ -215,7 +239,7 @@ linters:
 
         # Test support, which the tests of every row must be able to import.
         testing:
-          files: ["**/internal/testing/**", "!$test"]
+          files: ["**/internal/testing/**", "!**/internal/testing/rig/**", "!$test"]
           <<: *only-allowed
           allow: [&testing github.com/tenantry/tenantry/internal/testing, *api, *armid, *governance, *params,
             *textfile, *embeddedpg]

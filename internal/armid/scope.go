@@ -124,7 +124,7 @@ func checkResourcePath(segments []string, from int) error {
 			return fmt.Errorf("segment %d is %q, where a provider such as Microsoft.Storage was expected", i+2, segments[i+1])
 		}
 		// Only a provider at the top, such as /providers/Microsoft.Capacity, is a scope by itself.
-		if len(segments) > 2 && (i+2 == len(segments) || strings.EqualFold(segments[i+2], "providers")) {
+		if i > 0 && (i+2 == len(segments) || strings.EqualFold(segments[i+2], "providers")) {
 			return fmt.Errorf("the provider %q must be followed by a resource's type and name", segments[i+1])
 		}
 	}

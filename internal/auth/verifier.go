@@ -15,9 +15,9 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/google/uuid"
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tenantry/tenantry/internal/cache"
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
@@ -39,7 +39,7 @@ var metadataPaths = map[string]string{"1.0": "", "2.0": "/v2.0"}
 type Verifier struct {
 	audiences []string
 	issuers   map[origin]*issuer
-	verified  *otter.Cache[[sha256.Size]byte, holder]
+	verified  cache.Cache[[sha256.Size]byte, holder]
 	now       func() time.Time
 }
 
@@ -67,7 +67,7 @@ func newVerifier(config TokenConfig, now func() time.Time) (*Verifier, error) {
 	}
 	v := &Verifier{
 		audiences: slices.Clone(config.Audiences), issuers: map[origin]*issuer{}, now: now,
-		verified: otter.Must(&otter.Options[[sha256.Size]byte, holder]{MaximumSize: mostRemembered}),
+		verified: cache.New[[sha256.Size]byte, holder](mostRemembered, 0),
 	}
 	authority := strings.TrimRight(cmp.Or(config.Authority, defaultAuthority), "/")
 	for _, tenant := range config.Tenants {
@@ -85,7 +85,7 @@ func (v *Verifier) Verify(ctx context.Context, bearer string) (governance.Caller
 		return governance.Caller{}, badToken(fmt.Sprintf("it is longer than %d KiB", maxTokenSize>>10))
 	}
 	key := sha256.Sum256([]byte(bearer))
-	if known, ok := v.verified.GetIfPresent(key); ok && v.now().Before(known.until) {
+	if known, ok := v.verified.Get(key); ok && v.now().Before(known.until) {
 		return known.caller, nil
 	}
 	token, err := v.authenticate(ctx, bearer)

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/tenantry/tenantry/internal/cache"
 )
 
 // parallelReads is how many reads one method makes at a time.
@@ -35,27 +36,24 @@ func (k cacheKey) String() string {
 	return fmt.Sprintf("%p %s %d %s %s", k.session, k.tenant, k.change, k.guid, k.name)
 }
 
-// cache keeps a bounded number of values, and lets concurrent misses share one load.
-type cache[V any] struct {
+// readCache keeps a bounded number of values, and lets concurrent misses share one load.
+type readCache[V any] struct {
 	lifetime time.Duration
-	entries  *otter.Cache[cacheKey, dated[V]]
+	entries  cache.Cache[cacheKey, dated[V]]
 	loads    singleflight.Group
 }
 
-func newCache[V any](size int, lifetime time.Duration) *cache[V] {
-	return &cache[V]{lifetime: lifetime, entries: otter.Must(&otter.Options[cacheKey, dated[V]]{
-		MaximumSize:      size,
-		ExpiryCalculator: otter.ExpiryWriting[cacheKey, dated[V]](lifetime),
-	})}
+func newCache[V any](size int, lifetime time.Duration) *readCache[V] {
+	return &readCache[V]{lifetime: lifetime, entries: cache.New[cacheKey, dated[V]](size, lifetime)}
 }
 
 type caches struct {
-	builtInRoles    *cache[*roleCatalog]
-	builtInPolicies *cache[*Policy]
-	customRoles     *cache[[]*Role]
-	customPolicies  *cache[*Policy]
-	homes           *cache[Subscription]
-	delegations     *cache[[]Delegation]
+	builtInRoles    *readCache[*roleCatalog]
+	builtInPolicies *readCache[*Policy]
+	customRoles     *readCache[[]*Role]
+	customPolicies  *readCache[*Policy]
+	homes           *readCache[Subscription]
+	delegations     *readCache[[]Delegation]
 	// policies is the demand for built-in policy definitions.
 	policies demand
 }
@@ -71,28 +69,23 @@ func newCaches(options Options) *caches {
 	}
 }
 
-func (c *cache[V]) peek(key cacheKey) (V, bool) { return c.peekWithin(key, c.lifetime) }
+func (c *readCache[V]) peek(key cacheKey) (V, bool) { return c.peekWithin(key, c.lifetime) }
 
-func (c *cache[V]) peekWithin(key cacheKey, age time.Duration) (V, bool) {
-	entry, ok := c.entries.GetIfPresent(key)
+func (c *readCache[V]) peekWithin(key cacheKey, age time.Duration) (V, bool) {
+	entry, ok := c.entries.Get(key)
 	return entry.value, ok && entry.within(age)
 }
 
 // put stores a value that was asked for at the given time, unless a newer one is there.
-func (c *cache[V]) put(key cacheKey, value V, at time.Time) {
-	c.entries.Compute(key, func(old dated[V], found bool) (dated[V], otter.ComputeOp) {
-		if found && old.at.After(at) {
-			return old, otter.CancelOp
-		}
-		return dated[V]{value, at}, otter.WriteOp
-	})
+func (c *readCache[V]) put(key cacheKey, value V, at time.Time) {
+	c.entries.SetUnless(key, dated[V]{value, at}, func(old dated[V]) bool { return old.at.After(at) })
 }
 
 // loader reads a value from ARM, and says whether it may be kept.
 type loader[V any] func(context.Context) (value V, keep bool, err error)
 
 // fill loads a value that a peek did not find, unless one younger than age has come since.
-func (c *cache[V]) fill(ctx context.Context, client *Client, key cacheKey, age time.Duration, load loader[V]) (V, error) {
+func (c *readCache[V]) fill(ctx context.Context, client *Client, key cacheKey, age time.Duration, load loader[V]) (V, error) {
 	return share(ctx, client, &c.loads, key.String(), func(ctx context.Context) (V, error) {
 		if value, ok := c.peekWithin(key, age); ok {
 			return value, nil

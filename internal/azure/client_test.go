@@ -103,7 +103,7 @@ func TestNoCallIsAimedAtTheWrongThing(t *testing.T) {
 		_, getErr := client.Get(ctx, ref)
 		_, putErr := client.Put(ctx, ref, grantBody(homePrincipal))
 		_, deleteErr := client.Delete(ctx, ref)
-		_, pollErr := client.Poll(ctx, ref, followResource)
+		_, pollErr := client.Poll(ctx, ref, FollowResource)
 		for _, err := range []error{getErr, putErr, deleteErr, pollErr} {
 			require.Equal(t, code, failed(t, err).Code, ref)
 		}

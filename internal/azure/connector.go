@@ -283,7 +283,7 @@ func (c *Connector) Discover(ctx context.Context) []Sighting {
 		group.Go(func() error {
 			seen, client := Sighting{Credential: session.name, TenantID: session.tenant}, c.client(route{session, session.tenant})
 			if seen.PrincipalID, seen.Err = client.Principal(ctx); seen.Err == nil {
-				seen.Subscriptions, seen.Err = client.visibleSubscriptions(ctx)
+				seen.Subscriptions, seen.Err = client.VisibleSubscriptions(ctx)
 			}
 			sightings[i] = seen
 			return nil

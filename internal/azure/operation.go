@@ -12,10 +12,10 @@ import (
 	"github.com/tenantry/tenantry/internal/armid"
 )
 
-// followResource is the resume token of an operation that shows only in the
+// FollowResource is the resume token of an operation that shows only in the
 // resource's own state. The SDK's poller for those knows neither a remediation's
 // "Complete" nor a provider's registration, and takes any 201 for unfinished.
-const followResource = "resource"
+const FollowResource = "resource"
 
 // polled is the result of an operation. Resume tokens hold this type's name, so it must not change.
 type polled struct{}
@@ -46,7 +46,7 @@ func (c *Client) Poll(ctx context.Context, ref Ref, resume string) (Result, erro
 	}
 	defer c.changed(id.Type)
 	call := c.newCall(id.Type, anyCall)
-	if resume == followResource {
+	if resume == FollowResource {
 		if _, err := call.found(c.send(ctx, call, http.MethodGet, c.address(id.Type, id.String(), nil), nil)); err != nil || call.err != nil {
 			return Result{}, pollFailure(cmp.Or(err, call.err))
 		}
@@ -130,7 +130,7 @@ func (c *call) progress() (Result, error) {
 			return result, nil
 		}
 	}
-	result.Resume, result.RetryAfter = followResource, retryAfter(c.response.Header)
+	result.Resume, result.RetryAfter = FollowResource, retryAfter(c.response.Header)
 	return result, nil
 }
 

@@ -18,7 +18,7 @@ const manyPolicies, policyPause = 8, 2 * time.Second
 func isBuiltIn(id armid.ID) bool { return id.Scope.Level() == armid.Root }
 
 // policySlot says where a policy is cached. The version is empty for the current one.
-func (c *Client) policySlot(id armid.ID, version string) (*cache[*Policy], cacheKey) {
+func (c *Client) policySlot(id armid.ID, version string) (*readCache[*Policy], cacheKey) {
 	name := id.Key()
 	if version != "" {
 		name += "|" + version

@@ -41,11 +41,12 @@ func (c *Client) homeKey(subscription uuid.UUID) cacheKey {
 
 // Subscriptions asks ARM for the subscriptions that are at home in the client's tenant.
 func (c *Client) Subscriptions(ctx context.Context) ([]Subscription, error) {
-	visible, err := c.visibleSubscriptions(ctx)
+	visible, err := c.VisibleSubscriptions(ctx)
 	return slices.DeleteFunc(visible, func(s Subscription) bool { return s.TenantID != c.tenant }), err
 }
 
-func (c *Client) visibleSubscriptions(ctx context.Context) ([]Subscription, error) {
+// VisibleSubscriptions asks ARM for all that the token sees, in whichever tenant. They are not for a caller's eyes.
+func (c *Client) VisibleSubscriptions(ctx context.Context) ([]Subscription, error) {
 	at := time.Now()
 	visible, err := gather(c.pages(ctx, subscriptionType, "/subscriptions", nil), parseSubscription)
 	for _, s := range visible {
@@ -83,7 +84,7 @@ func (c *Client) findHome(ctx context.Context, id uuid.UUID) (Subscription, erro
 		// The list is the token's, not one tenant's, so all share its failure and fall back on their own reads.
 		lister := c.connector.client(route{c.session, c.session.tenant})
 		_ = demand.meet(ctx, lister, homes.lifetime, func(ctx context.Context) error {
-			_, err := lister.visibleSubscriptions(ctx)
+			_, err := lister.VisibleSubscriptions(ctx)
 			return err
 		})
 	}

@@ -137,6 +137,9 @@ func (c *call) checkSecretReference(name string, raw json.RawMessage) *armError 
 	reference := *decodeLeniently[value](raw)
 	id := textOf(field(reference, "keyVault", "id"))
 	vault := c.world.find(c.at.tenant, id)
+	if vault == nil && c.managedByStack(parsePath(id)) {
+		return nil // an earlier template declared the vault, and the simulator deploys none
+	}
 	if vault == nil || !vault.is("Microsoft.KeyVault/vaults") || textOf(field(reference, "secretName")) == "" {
 		return &armError{Code: "KeyVaultParameterReferenceNotFound", Message: fmt.Sprintf("The parameter '%s' names no secret in a vault of this tenant.", name)}
 	}
@@ -301,4 +304,18 @@ func (d *deployment) resourceID(args []string) value {
 		return id
 	}
 	return unknown{}
+}
+
+// managedByStack reports whether a stack lists a resource as one that it deployed.
+func (c *call) managedByStack(resource path) bool {
+	at, ok := c.world.locate(c.at.tenant, resource)
+	if !ok {
+		return false
+	}
+	for _, o := range at.shelf().ofType(typeStack) {
+		if slices.ContainsFunc(view[stack](o).Properties.Resources, func(r stackResource) bool { return strings.EqualFold(r.ID, resource.id) }) {
+			return true
+		}
+	}
+	return false
 }

@@ -31,6 +31,8 @@ type Assignment struct {
 	Line []RequestID `json:"line,omitempty"`
 	// Awaiting is the requests for it that await a person, and have no place in line yet.
 	Awaiting []RequestID `json:"awaiting,omitempty"`
+	// WantedBy is the unfinished requests that will be built on it.
+	WantedBy []RequestID `json:"wantedBy,omitempty"`
 	// LastRequest is the request that last joined the line, at LastQueuedAt.
 	LastRequest  RequestID `json:"lastRequest,omitzero"`
 	LastQueuedAt time.Time `json:"lastQueuedAt,omitzero"`

@@ -122,7 +122,9 @@ func (a *Assignment) Deletes(r *Request, ends []HoldID) bool {
 func Retire(l Ledger, a *Assignment, r *Request, deleted bool) {
 	typ := AssignmentRemoved
 	a.Status = api.AssignmentStatusRemoved
-	if !deleted {
+	if deleted {
+		a.WrittenAt = l.Now()
+	} else {
 		typ, a.Status, a.DoubtUntil = AssignmentReleased, api.AssignmentStatusReleased, time.Time{}
 	}
 	a.ConfirmedAt, a.CheckAt, a.Drift = time.Time{}, time.Time{}, nil

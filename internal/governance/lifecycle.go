@@ -34,6 +34,9 @@ func Admit(l Ledger, r *Request, lapsesAt time.Time) {
 			Track(l, step)
 		}
 	}
+	for _, used := range r.uses(l) {
+		used.WantedBy = append(without(used.WantedBy, r.ID), r.ID)
+	}
 
 	r.Status = api.RequestStatusQueued
 	if !lapsesAt.IsZero() {
@@ -51,6 +54,19 @@ func Admit(l Ledger, r *Request, lapsesAt time.Time) {
 	if r.Status == api.RequestStatusQueued {
 		Enqueue(l, r)
 	}
+}
+
+// uses returns the assignments that the request's steps are built on.
+func (r *Request) uses(l Ledger) (used []*Assignment) {
+	for i := range r.Plan.Steps {
+		l.Preload(r.Plan.Steps[i].Uses...)
+		for _, id := range r.Plan.Steps[i].Uses {
+			if a := l.Assignment(id); a != nil {
+				used = append(used, a)
+			}
+		}
+	}
+	return used
 }
 
 // TargetPosition is the position of the step about the thing asked for.
@@ -91,6 +107,9 @@ func Approved(l Ledger, r *Request) {
 
 func (r *Request) await(l Ledger, status api.RequestStatus, lapsesAt time.Time) {
 	r.Status, r.LapsesAt = status, lapsesAt
+	if status == api.RequestStatusAwaitingCustomer {
+		r.Waiting = &api.Waiting{Reason: "Customer", Detail: "The customer must deploy this request's template.", Until: lapsesAt, Deadline: lapsesAt}
+	}
 	for _, id := range r.subjects() {
 		if a := l.Assignment(id); !slices.Contains(a.Awaiting, r.ID) {
 			a.Awaiting = append(a.Awaiting, r.ID)
@@ -297,6 +316,9 @@ func Finish(l Ledger, r *Request, outcome Outcome) {
 			next = append(without(next, a.Line[0]), a.Line[0])
 		}
 		a.settle()
+	}
+	for _, used := range r.uses(l) {
+		used.WantedBy = without(used.WantedBy, r.ID)
 	}
 	r.Lines, r.Followers = nil, nil
 	for _, id := range next {

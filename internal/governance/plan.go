@@ -122,6 +122,8 @@ type Removal struct {
 	Release bool `json:"release,omitzero"`
 	// Force also ends the holds of other assignments, as offboarding must.
 	Force bool `json:"force,omitzero"`
+	// Mends are the Ran steps that the delete is expected to call for. The worker looks again.
+	Mends []Step `json:"mends,omitempty"`
 }
 
 // Plan is what a request comes to.

@@ -17,6 +17,8 @@ type Tenant struct {
 	Paused bool
 	// Backlog counts its requests that are not final.
 	Backlog int
+	// Crowded says that one of its scopes is near one of Azure's limits.
+	Crowded bool
 }
 
 // Lighthouse reports whether the tenant is reached with the managing tenant's token.

@@ -54,10 +54,19 @@ func Unwind(l Ledger, r *Request) {
 func UnwindLeftovers(l Ledger, r *Request) {
 	u := newUnwinding(l, r)
 	for _, step := range slices.Clone(r.Endings) {
-		if a := l.Assignment(step.Assignment); !a.Live() {
+		if a := l.Assignment(step.Assignment); step.Goal == Absent && !a.Live() {
 			u.endParts(a, nil, func(hold *Hold) bool { return !u.planned[hold.ID] })
 		}
 	}
+}
+
+// Mend adds a Ran step that puts right what the ending at a position harms, unless the request has it.
+func (r *Request) Mend(position int, step Step) {
+	if slices.ContainsFunc(r.Endings, func(other Step) bool { return other.Goal == Ran && other.ID().Key() == step.ID().Key() }) {
+		return
+	}
+	step.Goal, step.Derived, step.Needs = Ran, true, []int{position}
+	r.Endings, r.Progress = append(r.Endings, step), append(r.Progress, Progress{Status: api.StepStatusPending, Action: api.ActionRun})
 }
 
 type unwinding struct {

@@ -31,6 +31,7 @@ type Core struct {
 type Server struct {
 	*Core
 	*Blueprints
+	*Customers
 	*Drift
 	*Rollouts
 	*Webhooks

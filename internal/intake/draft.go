@@ -86,7 +86,7 @@ func (s *Submission) refusal(drafts []Draft) error {
 }
 
 func (in *Intake) cachedTenant(ctx context.Context, id uuid.UUID) (*governance.Tenant, error) {
-	if tenant, ok := in.tenants.GetIfPresent(id); ok {
+	if tenant, ok := in.tenants.Get(id); ok {
 		return tenant, nil
 	}
 	tenant, err := in.Store.Tenant(ctx, id)
@@ -107,7 +107,7 @@ func (in *Intake) tenantsChanged(ctx context.Context, drafts []Draft) (changed b
 		checked[used.ID] = true
 		now, err := in.Store.Tenant(ctx, used.ID)
 		if err == nil && (now == nil || !reflect.DeepEqual(now.TenantInput, used.TenantInput)) {
-			in.tenants.Invalidate(used.ID)
+			in.tenants.Delete(used.ID)
 			changed = true
 		}
 	}

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/maypok86/otter/v2"
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/auth"
+	"github.com/tenantry/tenantry/internal/cache"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
@@ -34,16 +34,14 @@ type Intake struct {
 	Options
 	// tenants saves a read for each submission. Nothing is decided on it: a refusal
 	// is checked against the database, and an acceptance under the tenant's lock.
-	tenants  *otter.Cache[uuid.UUID, *governance.Tenant]
+	tenants  cache.Cache[uuid.UUID, *governance.Tenant]
 	accepted metric.Int64Counter
 }
 
 // New returns an intake.
 func New(opts Options) (*Intake, error) {
 	accepted, err := opts.MeterProvider.Meter("tenantry").Int64Counter("tenantry.requests.accepted", metric.WithDescription("Requests accepted."))
-	return &Intake{Options: opts, accepted: accepted, tenants: otter.Must(&otter.Options[uuid.UUID, *governance.Tenant]{
-		MaximumSize: 20_000, ExpiryCalculator: otter.ExpiryWriting[uuid.UUID, *governance.Tenant](5 * time.Second),
-	})}, err
+	return &Intake{Options: opts, accepted: accepted, tenants: cache.New[uuid.UUID, *governance.Tenant](20_000, 5*time.Second)}, err
 }
 
 // Request returns a request that the caller may see: one in a tenant that they

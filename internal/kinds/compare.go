@@ -18,6 +18,8 @@ type field struct {
 	top bool
 	// normal gives all spellings of one value the same form. It is not given null.
 	normal func(json.RawMessage) json.RawMessage
+	// undefault takes out of ARM's value what ARM added to parts that the wanted value left open. Both are in normal form.
+	undefault func(wanted, actual json.RawMessage) json.RawMessage
 	// absent is the JSON that leaving the field out stands for.
 	absent string
 	// defaulted is for a field that ARM fills in with a value of its own if it is left out.
@@ -33,15 +35,15 @@ type field struct {
 // Diff returns how an object read from ARM differs from the body wanted. It is
 // the one comparison behind confirmation, late writes, drift and adoption.
 func (r *Resource) Diff(want, have json.RawMessage) []api.Difference {
-	return r.compare(want, have, func(f *field) bool { return f.defaulted || f.sticky })
+	return r.compare(want, have, true)
 }
 
 // Changes returns how the body wanted differs from the one that was last sent.
 func (r *Resource) Changes(want, sent json.RawMessage) []api.Difference {
-	return r.compare(want, sent, func(f *field) bool { return f.sticky })
+	return r.compare(want, sent, false)
 }
 
-func (r *Resource) compare(want, have json.RawMessage, mayOmit func(*field) bool) (differences []api.Difference) {
+func (r *Resource) compare(want, have json.RawMessage, fromARM bool) (differences []api.Difference) {
 	if bytes.Equal(want, have) {
 		return nil
 	}
@@ -49,8 +51,11 @@ func (r *Resource) compare(want, have json.RawMessage, mayOmit func(*field) bool
 	for i := range r.fields {
 		f := &r.fields[i]
 		w, a := f.value(wanted), f.value(actual)
-		if w == nil && mayOmit(f) {
+		if w == nil && (f.sticky || (f.defaulted && fromARM)) {
 			continue
+		}
+		if f.undefault != nil && fromARM && w != nil && a != nil {
+			a = f.undefault(w, a)
 		}
 		if !bytes.Equal(w, a) && (w == nil || a == nil || !params.Equal(w, a)) {
 			differences = append(differences, api.Difference{Field: f.name, Wanted: w, Actual: a})

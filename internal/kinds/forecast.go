@@ -26,14 +26,17 @@ func (p *Planner) Forecast(l governance.Ledger, r *governance.Request) (problem,
 	for i := range r.Plan.Steps {
 		planned, progress := &r.Plan.Steps[i], &r.Progress[i]
 		follow(l, r, planned.Uses)
-		*progress = governance.Progress{Status: api.StepStatusPending, Action: api.ActionCreate}
+		*progress = governance.Progress{Status: api.StepStatusPending, Action: api.ActionCreate, Assignment: planned.Assignment}
 		if planned.Goal == governance.Ran {
 			progress.Action = api.ActionRun
 			continue
 		}
 		step, err := p.bind(r.ID, *planned, func(position int) api.Outputs { return outputs[position] })
-		if err != nil {
-			continue // it waits for a late value
+		if err != nil { // it waits for a late value
+			if l.Assignment(planned.Assignment).Live() {
+				progress.Action = api.ActionUpdate
+			}
+			continue
 		}
 		progress.Assignment = step.Assignment
 		a := l.Assignment(step.Assignment)
@@ -56,6 +59,7 @@ func (p *Planner) Forecast(l governance.Ledger, r *governance.Request) (problem,
 		}
 	}
 	governance.Unwind(l, r)
+	keepShared(r)
 	return nil, conflict
 }
 

@@ -28,6 +28,9 @@ type Planner struct {
 	// Installation seeds the names of what Tenantry makes, and marks it as its own.
 	Installation uuid.UUID
 	Blueprints   Blueprints
+	// Held reads an assignment, or nil, without its lock: enough to warn, to forecast,
+	// and to stand in for what Azure does not show yet.
+	Held func(context.Context, governance.AssignmentID) (*governance.Assignment, error)
 }
 
 // Order is one request to plan.

@@ -150,7 +150,7 @@ func (p *planning) id(field, text string, types ...armid.Type) (armid.ID, bool) 
 // token reaches every customer, so ARM would not catch a mix-up.
 func (p *planning) atHome(field string, scope armid.Scope) bool {
 	_, err := p.arm.Home(p.ctx, scope)
-	return p.answered(field, err)
+	return p.delegatedEarlier(scope, err) || p.answered(field, err)
 }
 
 // longestTerm keeps ends within what every store and client can represent.
@@ -171,7 +171,7 @@ func (p *planning) term(kind api.Kind) {
 		p.fault("/expiresAt", "InvalidExpiry", "Give expiresIn or expiresAt, not both.")
 	case in.ExpiresIn != "":
 		var err error
-		if p.plan.Term.For, err = parseDuration(in.ExpiresIn); err != nil {
+		if p.plan.Term.For, err = ParseDuration(in.ExpiresIn); err != nil {
 			p.fault("/expiresIn", "InvalidExpiry", "%q cannot be used: %v.", in.ExpiresIn, err)
 		}
 	case in.ExpiresAt.IsZero():
@@ -182,8 +182,8 @@ func (p *planning) term(kind api.Kind) {
 	}
 }
 
-// parseDuration reads an ISO 8601 duration that has one length.
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration reads an ISO 8601 duration that has one length.
+func ParseDuration(text string) (time.Duration, error) {
 	d, err := duration.Parse(strings.ToUpper(strings.TrimSpace(text)))
 	if err != nil {
 		return 0, errors.New("it is not an ISO 8601 duration such as PT8H or P30D")

@@ -22,6 +22,7 @@ func planRemoval(p *planning) {
 	if in.HoldID != "" && !p.plan.Removal.Hold.Parse(in.HoldID) {
 		p.fault("/holdId", "InvalidId", "This is not a hold's id, which starts with hld_. The assignment lists its holds.")
 	}
+	p.delegationRemoval()
 }
 
 func forecastRemoval(l governance.Ledger, r *governance.Request) (problem, conflict *governance.Problem) {
@@ -30,6 +31,8 @@ func forecastRemoval(l governance.Ledger, r *governance.Request) (problem, confl
 		return errNoAssignment, nil
 	}
 	governance.Unwind(l, r)
+	keepShared(r)
+	forecastDelegationRemoval(l, r)
 
 	if !removal.Hold.IsZero() {
 		if hold := target.Hold(removal.Hold); hold == nil {
@@ -58,8 +61,16 @@ func forecastRemoval(l governance.Ledger, r *governance.Request) (problem, confl
 // followUsers makes a removal follow the removals of what needs its target, and refuses it if any has none.
 func followUsers(l governance.Ledger, r *governance.Request, target *governance.Assignment) *governance.Problem {
 	var staying []governance.AssignmentID
-	l.Preload(target.Users()...)
-	for _, id := range target.Users() {
+	users := target.Users()
+	for _, id := range target.WantedBy {
+		if user := l.Request(id).Plan.Target; user.IsZero() {
+			r.Follows = append(r.Follows, id) // a task, which needs it only until it ends
+		} else if !slices.Contains(users, user) {
+			users = append(users, user)
+		}
+	}
+	l.Preload(users...)
+	for _, id := range users {
 		user := l.Assignment(id)
 		if latest := user.Latest(); len(latest) > 0 && l.Request(latest[0]).Plan.Removal != nil {
 			r.Follows = append(r.Follows, latest...)

@@ -163,7 +163,7 @@ var roleAssignments = &Resource{
 		if !strings.EqualFold(have.Name, wanted.Name) {
 			wanted.CrossTenant = wanted.CrossTenant && have.Properties.Identity != ""
 		}
-		return nil
+		return learnUntyped(wanted, object)
 	},
 	Spec: func(scope armid.Scope, _ string, object json.RawMessage) json.RawMessage {
 		g := open[grant](object).Properties

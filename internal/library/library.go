@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-	"github.com/maypok86/otter/v2"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/blueprint"
+	"github.com/tenantry/tenantry/internal/cache"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
 )
@@ -35,7 +35,7 @@ var (
 type Library struct {
 	store *store.Store
 	// compiled is by the version's id, since a deleted blueprint's name can be used again.
-	compiled *otter.Cache[uuid.UUID, compiledVersion]
+	compiled cache.Cache[uuid.UUID, compiledVersion]
 }
 
 type compiledVersion struct {
@@ -45,9 +45,7 @@ type compiledVersion struct {
 
 // New returns a library.
 func New(db *store.Store) *Library {
-	return &Library{db, otter.Must(&otter.Options[uuid.UUID, compiledVersion]{
-		MaximumWeight: cachedBytes, Weigher: func(_ uuid.UUID, c compiledVersion) uint32 { return uint32(min(c.size, cachedBytes)) }, //nolint:gosec // It is bounded.
-	})}
+	return &Library{db, cache.Weighed[uuid.UUID](cachedBytes, func(c compiledVersion) int { return c.size })}
 }
 
 // List returns a page of blueprints without their content, and the next page's cursor.
@@ -132,12 +130,12 @@ func (lib *Library) Compiled(ctx context.Context, name, version string) (*bluepr
 		return nil, api.BlueprintVersion{}, err
 	}
 	// A rollout asks for one version hundreds of times at once, and all share one load.
-	compiled, err := lib.compiled.Get(ctx, stored.ID, otter.LoaderFunc[uuid.UUID, compiledVersion](func(ctx context.Context, id uuid.UUID) (compiledVersion, error) {
+	compiled, err := lib.compiled.Load(ctx, stored.ID, func(ctx context.Context) (compiledVersion, error) {
 		whole, err := lib.version(context.WithoutCancel(ctx), name, version)
 		if err != nil {
 			return compiledVersion{}, err
 		}
-		if whole.ID != id {
+		if whole.ID != stored.ID {
 			return compiledVersion{}, errReplaced
 		}
 		compiled, err := compile(whole.Definition)
@@ -146,7 +144,7 @@ func (lib *Library) Compiled(ctx context.Context, name, version string) (*bluepr
 			return compiledVersion{}, fmt.Errorf("version %s of the blueprint %s no longer compiles: %s", version, name, err.Error())
 		}
 		return compiledVersion{compiled, len(whole.Definition)}, nil
-	}))
+	})
 	return compiled.Blueprint, stored.Summary, err
 }
 

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/maypok86/otter/v2"
+
+	"github.com/tenantry/tenantry/internal/cache"
 )
 
 const (
@@ -21,12 +22,12 @@ type Budget struct {
 	store *Store
 	uses  *grouper[string, *bucketUse]
 	// seen is each bucket as this process last saw it.
-	seen *otter.Cache[string, float64]
+	seen cache.Cache[string, float64]
 }
 
 // Budget returns the shared budget.
 func (s *Store) Budget() *Budget {
-	b := &Budget{store: s, seen: otter.Must(&otter.Options[string, float64]{MaximumSize: 10_000})}
+	b := &Budget{store: s, seen: cache.New[string, float64](10_000, 0)}
 	b.uses = newGrouper[string](2, b.runGroup)
 	return b
 }
@@ -68,7 +69,7 @@ func (b *Budget) Take(ctx context.Context, key string, capacity, perSecond float
 // Observe lowers a bucket to what ARM said was left, age ago. Other tools may be drawing on it.
 func (b *Budget) Observe(ctx context.Context, key string, capacity, perSecond, remaining float64, age time.Duration) {
 	atMost := remaining + age.Seconds()*perSecond
-	if tokens, ok := b.seen.GetIfPresent(key); !ok || tokens > atMost {
+	if tokens, ok := b.seen.Get(key); !ok || tokens > atMost {
 		b.lower(ctx, key, capacity, perSecond, atMost-spare)
 	}
 }

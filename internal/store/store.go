@@ -108,10 +108,11 @@ func classify(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+	// Whatever ends or refuses a connection is fatal, and an error is about one statement.
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.SeverityUnlocalized == "ERROR" {
 		code := refusal.Code
-		passing := pgerrcode.IsConnectionException(code) || pgerrcode.IsOperatorIntervention(code) ||
-			pgerrcode.IsInsufficientResources(code) || pgerrcode.IsTransactionRollback(code) || pgerrcode.IsInvalidTransactionState(code)
+		passing := pgerrcode.IsOperatorIntervention(code) || pgerrcode.IsInsufficientResources(code) ||
+			pgerrcode.IsTransactionRollback(code) || code == pgerrcode.ReadOnlySQLTransaction
 		if !passing {
 			return err
 		}

@@ -10,11 +10,11 @@ import (
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
-const tenantColumns = "tenant_id, position, settings, paused, backlog"
+const tenantColumns = "tenant_id, position, settings, paused, backlog, crowded"
 
 func scanTenant(row pgx.CollectableRow) (*governance.Tenant, error) {
 	t := &governance.Tenant{}
-	return t, row.Scan(raw(&t.ID), raw(&t.Position), &t.TenantInput, &t.Paused, &t.Backlog)
+	return t, row.Scan(raw(&t.ID), raw(&t.Position), &t.TenantInput, &t.Paused, &t.Backlog, &t.Crowded)
 }
 
 // Tenant returns a registered tenant, or nil.

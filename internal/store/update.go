@@ -79,7 +79,7 @@ func (s *Store) commitGroup(group []*operation) {
 	err := s.transact(ctx, group, true)
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	// Postgres's own refusal proves that nothing was committed. One change may be its cause, so each tries alone.
-	if refused && refusal.Severity == "ERROR" && len(group) > 1 {
+	if refused && refusal.SeverityUnlocalized == "ERROR" && len(group) > 1 {
 		for _, op := range group {
 			s.commitGroup([]*operation{op})
 		}

@@ -39,6 +39,12 @@ func (t *task) conclude(l *store.Ledger, r *governance.Request, res result) {
 		// Once the hold is taken, waiting for the step's effect keeps no other step out.
 		unlock(l, r, t.position)
 	}
+	if t.resource.Outcome != nil && res.object != nil {
+		progress.Outputs = t.resource.Learn(&t.step.Object, res.object)
+		if problem := t.resource.Outcome(res.object); problem != nil && res.phase == "" {
+			res.err = problem
+		}
+	}
 
 	switch {
 	case res.err != nil:
@@ -103,7 +109,8 @@ func (t *task) establish(l governance.Ledger, r *governance.Request, a *governan
 	if !t.resource.Virtual {
 		progress.AzureID = cmp.Or(kinds.AzureID(res.object), progress.AzureID)
 	}
-	if a == nil {
+	// A Ran step names an assignment only to have its lock.
+	if a == nil || t.step.Goal == governance.Ran {
 		return
 	}
 	if object.Spec == nil && t.resource.Spec != nil {
@@ -215,7 +222,7 @@ func (t *task) wait(l governance.Ledger, r *governance.Request, d delay) {
 		since, progress.Wait.Since[d.reason] = now, now
 	}
 	var deadline time.Time
-	if d.patience > 0 {
+	if d.patience > 0 && d.patience < azure.Forever {
 		deadline = since.Add(time.Duration(float64(d.patience) * t.PatienceScale))
 	}
 	if !deadline.IsZero() && !now.Before(deadline) {

@@ -97,9 +97,16 @@ func (p *Pool) Run(ctx context.Context) error {
 			return err
 		})
 	})
-	if err := client.Start(alive); err != nil {
+	// River will not start while the database is away, which is no reason for the replica to exit.
+	starting, started := context.WithCancel(ctx)
+	Every(starting, time.Second, w.Logger, "starting the workers", func(context.Context) error {
+		err := client.Start(alive)
+		if err == nil {
+			started()
+		}
 		return err
-	}
+	})
+	started()
 
 	<-ctx.Done()
 	w.Drain()

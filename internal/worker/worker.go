@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/maypok86/otter/v2"
 	"github.com/riverqueue/river"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
@@ -19,6 +18,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/cache"
 	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
 )
@@ -47,7 +47,7 @@ type Worker struct {
 	duration metric.Float64Histogram
 	draining atomic.Bool
 	// noted are the subscriptions that this process has told the store of.
-	noted *otter.Cache[azure.Subscription, struct{}]
+	noted cache.Cache[azure.Subscription, struct{}]
 
 	mu     sync.Mutex
 	active map[uuid.UUID]int
@@ -61,7 +61,7 @@ func New(opts Options) (*Worker, error) {
 	opts.PatienceScale = cmp.Or(opts.PatienceScale, 1)
 	return &Worker{
 		Options: opts, tracer: opts.TracerProvider.Tracer("tenantry/worker"), duration: duration, active: map[uuid.UUID]int{},
-		noted: otter.Must(&otter.Options[azure.Subscription, struct{}]{MaximumSize: 20_000}),
+		noted: cache.New[azure.Subscription, struct{}](20_000, 0),
 	}, err
 }
 
@@ -121,10 +121,11 @@ func (w *Worker) leave(tenant uuid.UUID) {
 
 // noteSubscription lets a tenant's list show a subscription as soon as work has been done there.
 func (w *Worker) noteSubscription(ctx context.Context, s azure.Subscription) {
-	if _, first := w.noted.SetIfAbsent(s, struct{}{}); !first || s.ID == uuid.Nil {
+	if _, noted := w.noted.Get(s); noted || s.ID == uuid.Nil {
 		return
 	}
+	w.noted.Set(s, struct{}{})
 	if err := w.Store.SaveSubscriptions(ctx, s.TenantID, []api.Subscription{s.View()}); err != nil {
-		w.noted.Invalidate(s)
+		w.noted.Delete(s)
 	}
 }

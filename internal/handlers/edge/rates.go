@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"net/netip"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/tenantry/tenantry/internal/cache"
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
@@ -29,18 +29,19 @@ func senderAt(remoteAddr string) sender {
 // rates holds a token bucket for each of the busiest senders.
 type rates struct {
 	perSecond, burst int
-	buckets          *otter.Cache[sender, *rate.Limiter]
+	buckets          cache.Cache[sender, *rate.Limiter]
 }
 
 func newRates(perSecond, burst int) *rates {
 	perSecond = cmp.Or(perSecond, defaultRate)
-	return &rates{perSecond, cmp.Or(burst, 2*perSecond), otter.Must(&otter.Options[sender, *rate.Limiter]{MaximumSize: maxSenders})}
+	return &rates{perSecond, cmp.Or(burst, 2*perSecond), cache.New[sender, *rate.Limiter](maxSenders, 0)}
 }
 
 func (r *rates) take(from sender) error {
-	bucket, _ := r.buckets.ComputeIfAbsent(from, func() (*rate.Limiter, bool) {
-		return rate.NewLimiter(rate.Limit(r.perSecond), r.burst), false
-	})
+	bucket, known := r.buckets.Get(from)
+	if !known {
+		bucket = r.buckets.SetUnless(from, rate.NewLimiter(rate.Limit(r.perSecond), r.burst), func(*rate.Limiter) bool { return true })
+	}
 	if bucket.Allow() {
 		return nil
 	}

@@ -5,6 +5,7 @@ package pgtest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net/url"
 	"os"
@@ -42,6 +43,8 @@ func Offline() bool { return os.Getenv("TENANTRY_TEST_OFFLINE") == "1" }
 // Main runs the tests, removes the server and exits. Call it from TestMain.
 func Main(m *testing.M) {
 	underMain = true
+	// These tests mostly wait, so more can run at once than there are cores. A -parallel flag still wins.
+	_ = flag.Set("test.parallel", "6")
 	code := m.Run()
 	var err error
 	if server != nil {
