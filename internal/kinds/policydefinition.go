@@ -105,6 +105,14 @@ func (p *planning) replacedDefinition(id armid.ID, declared *params.Declarations
 				"%s has the parameter %s, and Azure lets none be removed. Keep it, use another name, or remove the definition first.", id.Name, old.Name)
 		}
 	}
+	for _, added := range declared.All() {
+		if _, was := found[0].Parameters.Lookup(added.Name); was || !added.Required() {
+			continue
+		}
+		if a := p.tracked(id); a != nil && len(a.Users()) > 0 {
+			p.fault(governance.Pointer("/parameters", added.Name), "DefaultRequired", "%s is in use, so a parameter that is added to it needs a defaultValue.", id.Name)
+		}
+	}
 	return found[0]
 }
 

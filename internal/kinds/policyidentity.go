@@ -39,7 +39,7 @@ func (p *planning) policyIdentity(in *api.PolicyAssignment, scope armid.Scope, u
 		identity.Identity = *in.Identity
 	}
 	in.Location = strings.ToLower(strings.ReplaceAll(in.Location, " ", ""))
-	if userAssigned := identity.Type == api.IdentityTypeUserAssigned; len(identity.UserAssignedIdentities) > 1 || userAssigned != (len(identity.UserAssignedIdentities) == 1) {
+	if userAssigned := identity.Type == api.IdentityTypeUserAssigned; userAssigned != (len(identity.UserAssignedIdentities) == 1) {
 		p.fault("/identity", "InvalidIdentity", "Give userAssignedIdentities, with one identity's id as its key, when and only when the type is UserAssigned.")
 		return identity
 	} else if userAssigned {

@@ -115,10 +115,7 @@ func (p *planning) inBatch(id armid.ID) *governance.Object {
 
 // onItsWay returns an object that ARM does not show because its request has not run, or because ARM's reads lag. It is nil for any other.
 func (p *planning) onItsWay(id armid.ID) *governance.Object {
-	a, err := p.Held(p.ctx, p.assignmentID(id))
-	if err != nil {
-		p.fail(err)
-	}
+	a := p.tracked(id)
 	if a == nil {
 		return nil
 	}
@@ -127,6 +124,15 @@ func (p *planning) onItsWay(id armid.ID) *governance.Object {
 		return nil
 	}
 	return &a.Object
+}
+
+// tracked returns what the ledger has of an object, or nil.
+func (p *planning) tracked(id armid.ID) *governance.Assignment {
+	a, err := p.Held(p.ctx, p.assignmentID(id))
+	if err != nil {
+		p.fail(err)
+	}
+	return a
 }
 
 // atVersion returns the version of a policy that is pinned or, with a warning, the one at hand.
@@ -155,8 +161,7 @@ func (p *planning) memberNamed(field string, policy *pinnedPolicy, reference str
 	case !policy.served || slices.ContainsFunc(policy.Members, func(m azure.Member) bool { return strings.EqualFold(m.ReferenceID, reference) }):
 		return true
 	default:
-		p.fault(field, "MemberNotFound", "%s has no member with the reference id %q. That is a name within an initiative, such as %q, and not a definition's id.",
-			policy.ID, reference, policy.Members[0].ReferenceID)
+		p.fault(field, "MemberNotFound", "%s has no member with the reference id %q. That is a name within an initiative, not a definition's id.", policy.ID, reference)
 	}
 	return false
 }

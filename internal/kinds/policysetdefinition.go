@@ -126,8 +126,8 @@ func (p *planning) checkMembers(scope armid.Scope, ids []armid.ID, given []api.P
 // ids, so a member keeps the one that it has in the initiative replaced.
 func nameMembers(all []api.PolicySetMember, ids []armid.ID, taken map[string]bool, replaced *azure.Policy) {
 	offer := func(i int, reference string) {
-		if key := strings.ToLower(reference); all[i].PolicyDefinitionReferenceID == "" && !taken[key] {
-			all[i].PolicyDefinitionReferenceID, taken[key] = reference, true
+		if all[i].PolicyDefinitionReferenceID == "" && !taken[strings.ToLower(reference)] {
+			all[i].PolicyDefinitionReferenceID, taken[strings.ToLower(reference)] = reference, true
 		}
 	}
 	// One definition may be a member several times, and then its values tell which is which.
