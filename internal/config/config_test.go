@@ -62,7 +62,7 @@ func TestDefaults(t *testing.T) {
 func TestValuesPathsAndSecrets(t *testing.T) {
 	t.Parallel()
 	path := write(t, least+`
-workers: 0
+workers: "0"
 logLevel: warn
 timing: {doubt: 90s}
 webhooks: {encryptionKeyFile: key, allowedRanges: [10.0.0.0/8]}

@@ -78,6 +78,9 @@ func (d *decoder) fill(pointer string, raw json.RawMessage, into reflect.Value) 
 	case reflect.Map, reflect.Struct:
 		return d.fillMapping(pointer, raw, into)
 	}
+	if raw[0] == '"' {
+		raw = []byte(text) // templates quote numbers and flags
+	}
 	return json.Unmarshal(raw, into.Addr().Interface()) == nil
 }
 
