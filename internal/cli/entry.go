@@ -29,30 +29,34 @@ func (e *entry) place() string {
 
 var yamlBooleans = map[string]bool{"yes": true, "on": true, "y": true, "no": false, "off": false, "n": false}
 
-// retype reads an unquoted YAML scalar of the wrong type the other way, since
-// only the service knows whether no is text or false, and 1.10 text or a number.
-// A scalar has at most two readings, and the first is known to be wrong.
+// otherReading returns the second thing that an unquoted YAML scalar can mean,
+// if there is one: false for no, and text for 1.10. The scalar may be wrapped.
+func (e *entry) otherReading(pointer string) (at string, value json.RawMessage) {
+	for _, at := range []string{pointer, pointer + "/value"} {
+		typed, _ := e.document.Unquoted(e.pointer + at)
+		word := strings.ToLower(typed)
+		if truth, ok := yamlBooleans[word]; ok {
+			return at, rawjson.Encode(truth)
+		}
+		if word == "true" || word == "false" || json.Valid([]byte(typed)) && rawjson.KindOf([]byte(typed)) == rawjson.Number {
+			return at, rawjson.Encode(typed)
+		}
+	}
+	return "", nil
+}
+
+// retype takes the other reading of a scalar whose type was refused, since only
+// the service knows which type is declared. It reports whether there was one left.
 func (e *entry) retype(fault client.Fault) bool {
-	if _, tried := e.retyped[fault.Pointer]; tried || !isTypeFault(fault) {
+	at, other := e.otherReading(fault.Pointer)
+	if _, tried := e.retyped[fault.Pointer]; tried || other == nil || !isTypeFault(fault) {
 		return false
 	}
-	for _, pointer := range []string{fault.Pointer, fault.Pointer + "/value"} {
-		typed, unquoted := e.document.Unquoted(e.pointer + pointer)
-		other := rawjson.Encode(typed)
-		if truth, ok := yamlBooleans[strings.ToLower(typed)]; ok {
-			other = rawjson.Encode(truth)
-		}
-		if !unquoted {
-			continue
-		}
-		if e.retyped == nil {
-			e.retyped = map[string]client.Fault{}
-		}
-		before := e.json
-		e.json, e.retyped[fault.Pointer] = replaced(e.json, strings.Split(pointer, "/")[1:], other), fault
-		return !rawjson.Equal(before, e.json)
+	if e.retyped == nil {
+		e.retyped = map[string]client.Fault{}
 	}
-	return false
+	e.json, e.retyped[fault.Pointer] = replaced(e.json, strings.Split(at, "/")[1:], other), fault
+	return true
 }
 
 func isTypeFault(fault client.Fault) bool {

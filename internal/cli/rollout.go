@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
@@ -33,24 +32,6 @@ func (rolloutCommand) Help() string {
   tenantry rollout apply baseline.yaml
   tenantry rollout targets rol_3xo53xia --status Failed
   tenantry rollout retry rol_3xo53xia`
-}
-
-type rolloutFile struct {
-	File string `arg:"" predictor:"file" help:"A rollout in JSON or YAML, or - for standard input."`
-}
-
-func (f rolloutFile) submit(s *session, dryRun bool) (*client.Rollout, error) {
-	documents, err := s.readFile(f.File)
-	if err != nil {
-		return nil, err
-	}
-	if len(documents) > 1 {
-		return nil, documents[1].Errorf("", "a second document starts here, and a file holds one rollout")
-	}
-	e := &entry{document: documents[0], json: documents[0].JSON}
-	return send[client.Rollout](func() (*http.Response, error) {
-		return s.api.SubmitRolloutWithBody(s.ctx, &client.SubmitRolloutParams{DryRun: optional(dryRun)}, "application/json", bytes.NewReader(e.json))
-	}, func(pointer string) (*entry, string) { return e, pointer })
 }
 
 type rolloutPlan struct{ rolloutFile }
