@@ -110,7 +110,8 @@ func (l *Ledger) RotateWebhook(id governance.WebhookID, owner governance.Caller,
 // ReplayWebhook makes due every delivery that has not succeeded, and goes back to the event from, unless that is zero.
 func (l *Ledger) ReplayWebhook(id governance.WebhookID, from int64) {
 	l.exec("UPDATE webhooks SET last_event = least(last_event, nullif($3::bigint, 0) - 1), revision = revision + 1, resume_at = NULL"+thisWebhook, id.Tenant, id.Key, from)
-	l.exec("UPDATE deliveries SET status = 'Retrying', since = $3, retry_at = $3"+ofWebhook+" AND status <> 'Succeeded'", id.Tenant, id.Key, l.Now())
+	l.exec("UPDATE deliveries SET status = 'Retrying', since = $3, retry_at = $3, record = jsonb_set(record::jsonb, '{attempts}', '0')::json"+
+		ofWebhook+" AND status <> 'Succeeded'", id.Tenant, id.Key, l.Now())
 }
 
 // DeleteWebhook deletes a webhook and its deliveries.

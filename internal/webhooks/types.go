@@ -24,6 +24,7 @@ var families = map[string][]string{
 	"assignment":   {"activated", "updated", "removed", "released", "drifted", "recovered", "expiring"},
 	"subscription": {"unreachable", "recovered"},
 	"quota":        {"near"},
+	"rollout":      {"accepted", "approved", "paused", "resumed", "retried", "stopping", "succeeded", "failed", "canceled", "targetFailed"},
 	"blueprint":    {"saved", "published", "deleted"},
 	"tenant":       {"saved", "deleted", "paused", "resumed"},
 	"installation": {"paused", "halted", "resumed"},
