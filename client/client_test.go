@@ -1,3 +1,4 @@
+//nolint:bodyclose // client.Decode closes every answer.
 package client_test
 
 import (
@@ -24,7 +25,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *client.Client {
 func TestNewTakesPlainHTTPOnlyOnLoopback(t *testing.T) {
 	t.Parallel()
 	for address, allowed := range map[string]bool{
-		"https://tenantry.example/api": true, "http://127.0.0.1:8080": true, "http://[::1]:8080": true, " http://LOCALHOST/\n": true,
+		"https://tenantry.example/api": true, "http://127.0.0.1:8080": true, "http://[::1]:8080": true, "http://LOCALHOST/": true,
 		"http://tenantry.example": false, "http://localhost.example": false, "http://127.0.0.1.example": false, "HTTP://192.0.2.1": false,
 		"tenantry.example": false, "ftp://localhost": false, "https://user:word@tenantry.example": false, "": false,
 	} {

@@ -45,7 +45,7 @@ func ExampleClient_Wait() {
 	if err != nil {
 		log.Panic(err)
 	}
-	request, err := client.Decode[client.Request](c.SubmitRequest(ctx, nil, client.RequestInput{
+	request, err := client.Decode[client.Request](c.SubmitRequest(ctx, nil, client.RequestInput{ //nolint:bodyclose // Decode closes it.
 		TenantID:  uuid.MustParse("dddddddd-0000-4000-8000-000000000000"),
 		ExpiresIn: new("PT8H"),
 		RoleAssignment: &client.RoleAssignment{
@@ -94,7 +94,7 @@ func ExampleDecode() {
 	if err != nil {
 		log.Panic(err)
 	}
-	_, err = client.Decode[client.Assignment](c.GetAssignment(context.Background(), "asg_1"))
+	_, err = client.Decode[client.Assignment](c.GetAssignment(context.Background(), "asg_1")) //nolint:bodyclose // Decode closes it.
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
 		fmt.Println(problem.Status, problem.Code)
 	}

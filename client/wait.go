@@ -41,7 +41,7 @@ func (c *Client) Watch(ctx context.Context, id ID, interval time.Duration) iter.
 			case <-time.After(pace.Reserve().Delay()):
 			case <-ctx.Done():
 			}
-			request, err := Decode[Request](c.GetRequest(ctx, id, params))
+			request, err := Decode[Request](c.GetRequest(ctx, id, params)) //nolint:bodyclose // Decode closes it.
 			if !yield(request, err) || err != nil || request.Status.Final() || request.Status.NeedsPerson() {
 				return
 			}

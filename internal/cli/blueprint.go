@@ -1,3 +1,4 @@
+//nolint:bodyclose // client.Decode closes every answer.
 package cli
 
 import (
