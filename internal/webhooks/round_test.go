@@ -49,8 +49,8 @@ func TestAnEndpointIsDownFromTenFailuresUntilASuccess(t *testing.T) {
 	for range 9 {
 		require.Zero(t, round(refused).ResumeAt)
 	}
-	for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 32} {
-		require.Equal(t, start.Add(seconds*time.Second), round(refused).ResumeAt)
+	for _, seconds := range []int{1, 2, 4, 8, 16, 32} {
+		require.Equal(t, start.Add(time.Duration(seconds)*time.Second), round(refused).ResumeAt)
 	}
 	for range 100 {
 		require.Equal(t, start.Add(time.Minute), round(refused).ResumeAt)
