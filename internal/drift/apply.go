@@ -33,15 +33,15 @@ type change struct {
 // apply calls decide with each finding of one tenant and its assignment as it is now, in order.
 func (s *Service) apply(ctx context.Context, findings []*finding, decide func(*change, *finding, *governance.Assignment)) error {
 	for chunk := range slices.Chunk(findings, findingsAtOnce) {
-		about := store.Change{Tenants: []uuid.UUID{chunk[0].Assignment.ID.Tenant}}
+		about := store.Change{Tenants: []uuid.UUID{chunk[0].ID.Tenant}}
 		for _, f := range chunk {
-			about.Assignments = append(about.Assignments, f.Assignment.ID)
+			about.Assignments = append(about.Assignments, f.ID)
 		}
 		var c *change
 		err := s.Store.Update(ctx, about, func(l *store.Ledger) error {
 			c = &change{Ledger: l, service: s}
 			for _, f := range chunk {
-				decide(c, f, l.Assignment(f.Assignment.ID))
+				decide(c, f, l.Assignment(f.ID))
 			}
 			return nil
 		})

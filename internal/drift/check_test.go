@@ -106,16 +106,3 @@ func TestAWriteThatNeverShowsIsDrift(t *testing.T) {
 	require.Zero(t, r.Admin.Assignment(made.AssignmentID).ConfirmedAt)
 	require.Len(t, events(r, "assignment.drifted"), 1)
 }
-
-// recovered waits for a request that Tenantry made by itself to succeed.
-func recovered(t *testing.T, r *rig.Rig) {
-	t.Helper()
-	rig.Eventually(t, "a recovery has succeeded", func() bool {
-		for _, request := range rig.List[api.Request](r.Admin, "/v1/requests?status=Succeeded") {
-			if request.RequestedBy.System == "recovery" {
-				return true
-			}
-		}
-		return false
-	})
-}

@@ -1,6 +1,7 @@
 package drift_test
 
 import (
+	"io"
 	"net/http"
 	"testing"
 	"time"
@@ -8,16 +9,30 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/app"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/config"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
-// A late write lands after the requests that follow it, and before its doubt is due.
-const lateMs = 4000
+// A late write lands before its doubt is due and, on all but a very slow machine, after the requests that follow it.
+const lateMs = 2500
 
-var shortDoubt = rig.Config(func(c *config.Config) { c.Timing.Doubt = 5 * time.Second })
+var shortDoubt = rig.Config(func(c *config.Config) { c.Timing.Doubt = 4 * time.Second })
+
+// settled waits until no late write is feared for what a request was about.
+func settled(t *testing.T, r *rig.Rig, made api.Request) {
+	t.Helper()
+	var id governance.AssignmentID
+	require.True(t, id.Parse(made.AssignmentID))
+	rig.Eventually(t, "the doubt has ended", func() bool {
+		a, err := r.App.Store().Assignment(t.Context(), id)
+		require.NoError(t, err)
+		return !a.InDoubt()
+	})
+}
 
 func TestAPutThatLandsAfterItsRemovalIsRemoved(t *testing.T) {
 	t.Parallel()
@@ -25,12 +40,9 @@ func TestAPutThatLandsAfterItsRemovalIsRemoved(t *testing.T) {
 	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: "roleAssignments", ApplyAfterMs: lateMs})
 	made := r.Admin.Apply(grant())
 	r.Admin.Apply(rig.Remove(made))
-	recovered(t, r)
+	settled(t, r, made)
 	require.Nil(t, r.Object(armid.RoleAssignment, made.Plan.Steps[0].AzureID))
 	require.Equal(t, api.AssignmentStatusRemoved, r.Admin.Assignment(made.AssignmentID).Status)
-	rig.Eventually(t, "the doubt has ended", func() bool {
-		return r.Admin.Do(http.MethodDelete, rig.Tailspin.Path(), nil).Status == http.StatusNoContent
-	})
 }
 
 func TestADeleteThatLandsAfterANewGrantIsUndone(t *testing.T) {
@@ -41,7 +53,25 @@ func TestADeleteThatLandsAfterANewGrantIsUndone(t *testing.T) {
 	r.Sim.AddFault(azuresim.Fault{Method: http.MethodDelete, URLContains: "roleAssignments", ApplyAfterMs: lateMs})
 	r.Admin.Apply(rig.Remove(made))
 	r.Admin.Apply(input)
-	recovered(t, r)
+	settled(t, r, made)
 	require.NotNil(t, r.Object(armid.RoleAssignment, made.Plan.Steps[0].AzureID))
 	require.Len(t, r.Admin.Assignment(made.AssignmentID).Holds, 1)
+}
+
+func TestNothingIsPutRightDuringAHalt(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, shortDoubt)
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: "roleAssignments", Drop: true})
+	// Until the halt is in place, the doubt cannot be read for.
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodGet, URLContains: "roleAssignments?", Times: -1, Status: http.StatusInternalServerError})
+	made := r.Admin.Apply(grant())
+	require.NoError(t, app.Restored(t.Context(), r.Config, io.Discard))
+	r.Sim.Remove(made.Plan.Steps[0].AzureID)
+	r.Sim.ClearFaults()
+	r.Sim.ClearCalls()
+	rig.Eventually(t, "it has been read twice", func() bool { return len(reads(r, "/roleAssignments/")) > 1 })
+	require.Len(t, rig.List[api.Request](r.Admin, "/v1/requests"), 1)
+
+	require.Equal(t, http.StatusOK, r.Admin.Do(http.MethodPost, "/v1/installation/resume", nil).Status)
+	rig.Eventually(t, "it is back", func() bool { return r.Object(armid.RoleAssignment, made.Plan.Steps[0].AzureID) != nil })
 }

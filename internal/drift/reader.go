@@ -129,7 +129,7 @@ func (all batches) complete(typ armid.Type) bool {
 }
 
 func (r *reader) clientFor(f *finding) (*azure.Client, error) {
-	return f.resource.ClientFor(r.site, &governance.Step{Object: f.Object, Goal: governance.Present, Assignment: f.Assignment.ID})
+	return f.resource.ClientFor(r.site, &governance.Step{Object: f.Object, Goal: governance.Present, Assignment: f.ID})
 }
 
 // divide sorts findings by the listing that shows them.

@@ -106,7 +106,7 @@ func (audit *Audit) note(f *finding) {
 	if !f.read || !f.wrong() {
 		return
 	}
-	line := fmt.Sprintf("%s (%s, %s)", f.AzureID, f.Summary, f.Assignment.ID)
+	line := fmt.Sprintf("%s (%s, %s)", f.AzureID, f.Summary, f.ID)
 	if f.differences[0].Field == missing[0].Field {
 		audit.Missing = append(audit.Missing, line)
 	} else {

@@ -40,7 +40,6 @@ func adoptAll(t *testing.T, r *rig.Rig, tenant rig.Tenant) (adopted []string, le
 	r.Sim.ClearCalls()
 	for _, entry := range rig.List[api.Unmanaged](r.As("auditor"), tenant.Path()+"/unmanaged?limit=2") {
 		if entry.Request == nil {
-			t.Log(entry.AzureID, entry.NotAdoptable)
 			left[entry.AzureID] = entry.NotAdoptable.Code
 			continue
 		}
