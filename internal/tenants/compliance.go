@@ -50,7 +50,7 @@ func (s *Service) Compliance(ctx context.Context, tenant *governance.Tenant, a *
 		if errors.Is(err, context.DeadlineExceeded) {
 			return &api.Compliance{Unavailable: "Azure gave no summary within " + complianceTimeout.String() + "."}, nil
 		} else if err != nil {
-			return &api.Compliance{Unavailable: err.Error()}, nil //nolint:nilerr // The reason is the answer.
+			return &api.Compliance{Unavailable: err.Error()}, nil
 		}
 		return summary, nil
 	}
