@@ -33,19 +33,6 @@ type Placement struct {
 	Location string `json:"location,omitempty"`
 }
 
-// Bind is Compile followed by Bind. The faults of a definition that does not
-// compile point at the assignment's version.
-func Bind(def *Definition, target Target, parameters map[string]json.RawMessage, groups map[string]Placement) ([]Node, []Fault) {
-	compiled, faults := Compile(def)
-	if compiled != nil {
-		return compiled.Bind(target, parameters, groups)
-	}
-	for i, fault := range faults {
-		faults[i] = Fault{"/version", fault.Code, "in the blueprint, at " + fault.Error()}
-	}
-	return nil, faults
-}
-
 // Bind returns the nodes of an assignment in Azure's order, or all its faults.
 // Their pointers start at the request's blueprintAssignment: /parameters/x,
 // /resourceGroups/x/name, or /version if no input is to blame.

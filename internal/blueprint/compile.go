@@ -92,9 +92,6 @@ func Compile(def *Definition) (*Blueprint, []Fault) {
 	return c.Blueprint, nil
 }
 
-// Parameters returns the blueprint's parameters.
-func (b *Blueprint) Parameters() *params.Declarations { return b.parameters }
-
 // JSONSchema describes the parameters, so that a portal can draw a form.
 func (b *Blueprint) JSONSchema() json.RawMessage { return b.parameters.JSONSchema() }
 

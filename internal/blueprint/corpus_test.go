@@ -60,7 +60,7 @@ func TestCorpus(t *testing.T) {
 		}
 		require.NoError(t, folder.Validate(), name)
 		values, groups := blueprinttest.Inputs(t, def)
-		nodes, faults := blueprint.Bind(def, target, values, groups)
+		nodes, faults := compiled(t, def).Bind(target, values, groups)
 		require.Empty(t, faults, name)
 		require.Len(t, nodes, len(def.Artifacts)+len(def.Properties.ResourceGroups), name)
 		requireOrdered(t, nodes)
@@ -124,7 +124,7 @@ func TestCorpusAssignments(t *testing.T) {
 		if !strings.HasPrefix(name, "azsec") {
 			_, groups := blueprinttest.Inputs(t, folder.Definition)
 			maps.Copy(groups, a.ResourceGroups)
-			_, faults := blueprint.Bind(folder.Definition, target, a.Parameters, groups)
+			_, faults := compiled(t, folder.Definition).Bind(target, a.Parameters, groups)
 			require.Empty(t, faults, name)
 		}
 	}

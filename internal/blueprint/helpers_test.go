@@ -50,8 +50,7 @@ func decode[T any](t *testing.T, text string) (v T) {
 
 func bind(t *testing.T, def *blueprint.Definition, parameters, groups string) ([]blueprint.Node, []blueprint.Fault) {
 	t.Helper()
-	require.Empty(t, blueprint.Validate(def))
-	return blueprint.Bind(def, target, decode[map[string]json.RawMessage](t, parameters), decode[map[string]blueprint.Placement](t, groups))
+	return compiled(t, def).Bind(target, decode[map[string]json.RawMessage](t, parameters), decode[map[string]blueprint.Placement](t, groups))
 }
 
 func summary(faults []blueprint.Fault) (lines []string) {
@@ -73,4 +72,11 @@ func requireOrdered(t *testing.T, nodes []blueprint.Node) {
 		}
 		before = append(before, n.ID)
 	}
+}
+
+func compiled(t *testing.T, def *blueprint.Definition) *blueprint.Blueprint {
+	t.Helper()
+	bp, faults := blueprint.Compile(def)
+	require.Empty(t, faults)
+	return bp
 }

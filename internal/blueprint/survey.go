@@ -34,8 +34,10 @@ var grantTypes = []string{"roleassignments", "roleassignmentschedulerequests", "
 type Survey struct {
 	Roles []TemplateRole
 	// Hidden holds the pointers of resources that cannot be seen into: linked
-	// templates, scripts, and those whose type or subscription is computed.
+	// templates, scripts, and those whose type is computed.
 	Hidden []string
+	// Unplaced holds the pointers of resources whose subscription cannot be worked out.
+	Unplaced []string
 	// Actions are the writes that it is sure to need, besides those of its roles.
 	Actions []string
 	// Reaches holds the scopes that it names as places to deploy to or to take secrets from.
@@ -158,12 +160,11 @@ func (f *surveyor) walk(template object, pointer string, scope *templateScope, c
 		}
 		conditional := conditional || resource.get("condition") != nil || resource.get("copy") != nil
 		nested := strings.EqualFold(resourceType, deploymentType)
-		followed := f.follow(scope, resource, properties)
+		if !f.follow(scope, resource, properties) {
+			f.Unplaced = append(f.Unplaced, at)
+		}
 		if action := writeAction(resourceType); action != "" && !conditional && !slices.Contains(grantTypes, leaf) {
 			f.Actions = append(f.Actions, action)
-		}
-		if !followed && nested && properties.object("template") != nil {
-			f.Hidden = append(f.Hidden, at)
 		}
 		switch {
 		case expr.Is(resourceType), leaf == "deploymentscripts", leaf == "deploymentstacks", nested && properties.object("template") == nil:

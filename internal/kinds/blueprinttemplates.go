@@ -97,8 +97,13 @@ func (b *assigning) surveyTemplate(n *blueprint.Node, scope armid.Scope, step *g
 		}
 		b.showTemplateRole(scope, written, id)
 	}
-	if len(survey.Hidden) > 0 {
-		b.warn("The plan cannot see all that its template does at %s.", strings.Join(survey.Hidden, ", "))
+	if len(survey.Unplaced) > 0 && b.Tenant.Lighthouse() {
+		b.fault("/version", "SubscriptionUnknown",
+			"The subscriptionId at %s of its template cannot be worked out, and through Lighthouse it could be another customer's. Pass it whole, as a parameter of the blueprint.",
+			strings.Join(survey.Unplaced, ", "))
+	}
+	if unseen := sortedSet(slices.Concat(survey.Hidden, survey.Unplaced)); len(unseen) > 0 {
+		b.warn("The plan cannot see all that its template does at %s.", strings.Join(unseen, ", "))
 	}
 }
 
