@@ -183,7 +183,9 @@ func TestCopyFromTakesWhatIsLeftOutButNeverTheIdentityOrExclusions(t *testing.T)
 func TestCopyFromTellsNothingOfATenantThatTheCallerMayNotRead(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
-	r.Admin.ApplyAll(assign(contoso, ofLocations), assign(tailspin, ofLocations))
+	r.Admin.Apply(assign(tailspin, ofLocations))
+	// Planted, so that the service has no reason of its own to read it.
+	r.Plant(fill(contoso, `{"id": "$SUB$ASSIGNED/regions", "properties": {"policyDefinitionId": "$LOCATIONS"}}`))
 	requester := r.As("requester")
 	requester.DryRun(assign(tailspin, `"copyFrom": "$SUB$ASSIGNED/regions", "scope": "$APP"`))
 	r.Sim.ClearCalls()
