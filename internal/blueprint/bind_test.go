@@ -161,12 +161,12 @@ func TestTemplateRoles(t *testing.T) {
 		"parameters":{"who":{"type":"string","defaultValue":"default"},"late":{"type":"string","defaultValue":"default"}},
 		"variables":{"role":"[subscriptionResourceId('Microsoft.Authorization/roleDefinitions', 'outer')]","loop":"[variables('loop')]"},
 		"resources":[
-			{"Type":"microsoft.authorization/roleassignments",`+grant+`},
-			{"type":"Microsoft.Storage/storageAccounts","resources":[{"type":"providers/roleAssignments",`+grant+`}]},
+			{"Type":"microsoft.authorization/roleassignments",` + grant + `},
+			{"type":"Microsoft.Storage/storageAccounts","resources":[{"type":"providers/roleAssignments",` + grant + `}]},
 			{"type":"Microsoft.Resources/deployments","condition":true,"properties":{
 				"expressionEvaluationOptions":{"scope":"inner"},"parameters":{"who":{"value":"[parameters('late')]"}},
 				"template":{"parameters":{"who":{"defaultValue":"default"}},"variables":{"role":"inner"},
-					"resources":{"named":{"type":"Microsoft.Authorization/roleAssignments",`+grant+`}}}}},
+					"resources":{"named":{"type":"Microsoft.Authorization/roleAssignments",` + grant + `}}}}},
 			{"type":"Microsoft.Resources/deployments","properties":{"templateLink":{"id":"x"}}},
 			{"type":"[variables('loop')]"}]}`), Parameters: params.Values{"who": []byte(`"given"`), "late": nil}}.Survey(target)
 	var got []string

@@ -125,7 +125,7 @@ func TestUpgradePlansTheDifference(t *testing.T) {
 	r := rig.Start(t)
 	kept := role("kept", rig.Reader, quoted(another), "")
 	publish(r.Admin, "b", "1", definition(appGroup, kept, role("again", rig.Reader, quoted(another), ""),
-		role("dropped", rig.Contributor, quoted(someone), ""), role("held", rig.Reader, quoted(someone), ""),
+		role("dropped", rig.Contributor, quoted(someone), inAppGroup), role("held", rig.Reader, quoted(someone), ""),
 		policy("p", rig.InheritTag, projectTag, ""), template("t", noResource, inAppGroup)))
 	publish(r.Admin, "b", "2", definition("", kept, policy("p", rig.AllowedLocations, inEurope, "")))
 	seeded := count(r, armid.RoleAssignment)

@@ -26,7 +26,7 @@ func TestDraftsAndVersions(t *testing.T) {
 	rig.As[api.Blueprint](save(r.Admin, "Base", definition("", role("r", rig.Reader, `"[parameters('nobody')]"`, ""))), http.StatusCreated)
 	unfinished := publishDraft(r.Admin, "base", "1").Problem(http.StatusUnprocessableEntity, "BlueprintUnknownReference")
 	require.Equal(t, "/artifacts/r/properties/principalIds", unfinished.Errors[0].Pointer)
-	save(r.Admin, "base", `{"properties":{"paramters":{}}}`).Problem(http.StatusBadRequest, "BlueprintMalformed")
+	save(r.Admin, "base", `{"properties":{"params":{}}}`).Problem(http.StatusBadRequest, "BlueprintMalformed")
 
 	require.Equal(t, "Base", rig.As[api.Blueprint](save(r.Admin, "base", granting(rig.Reader)), http.StatusOK).Name)
 	first := rig.As[api.BlueprintVersion](publishDraft(r.Admin, "base", "v1", "Idempotency-Key", "k"), http.StatusCreated)
