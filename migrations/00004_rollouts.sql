@@ -27,5 +27,6 @@ CREATE TABLE rollout_targets (
     PRIMARY KEY (tenant_id, rollout, position)
 );
 CREATE INDEX rollout_targets_in_order ON rollout_targets (rollout, position);
-CREATE INDEX rollout_targets_by_status ON rollout_targets (rollout, status, position);
+-- The status comes first, so that a plan made while the table is empty cannot pick this index to find one target.
+CREATE INDEX rollout_targets_by_status ON rollout_targets (status, rollout, position);
 CALL isolate_tenants('rollout_targets');

@@ -107,7 +107,7 @@ func (h *Rollouts) shown(ctx context.Context, prefer string) func(*store.Rollout
 		if err != nil {
 			return api.Rollout{}, err
 		}
-		return h.rollouts.View(ctx, h.rollouts.Await(ctx, r, edge.Wait(prefer), h.core.Stopping))
+		return h.rollouts.View(ctx, edge.Caller(ctx), h.rollouts.Await(ctx, r, edge.Wait(prefer), h.core.Stopping))
 	}
 }
 

@@ -96,7 +96,12 @@ func TestShowsNobodyAnothersTenant(t *testing.T) {
 	submit := func(targets api.RolloutSelector) api.Rollout {
 		return rig.As[api.Rollout](post(r.Admin, rollouts, tagging(targets, "project")), http.StatusAccepted)
 	}
-	both, own := submit(tenants(rig.Contoso, rig.Tailspin)), submit(tenants(rig.Tailspin))
+	selector := tenants(rig.Contoso, rig.Tailspin)
+	both := submit(selector)
+	selector.Exclude = []uuid.UUID{rig.Contoso.ID()}
+	own := submit(selector)
+	require.Equal(t, &selector, own.Targets)
+	require.NotContains(t, string(requester.Do(http.MethodGet, rollouts+"/"+own.ID, nil).Body), rig.Contoso.ID().String())
 
 	require.Len(t, rig.List[api.Rollout](r.As("auditor"), rollouts+"?limit=1"), 2)
 	require.Equal(t, own.ID, rig.List[api.Rollout](requester, rollouts)[0].ID)

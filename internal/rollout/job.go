@@ -17,6 +17,8 @@ const (
 	// The wait between two looks at a rollout grows with how long nothing has happened, within these bounds.
 	shortestWait = 100 * time.Millisecond
 	longestWait  = 2 * time.Second
+	// A look costs more the more targets are running, so it also waits this long for each.
+	waitPerTarget = 400 * time.Microsecond
 
 	// A rollout starts with few targets in flight and widens with each success,
 	// so that a change that fails everywhere reaches few, even in one wave.
@@ -65,7 +67,7 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[Advance]) error {
 	case waitsFor(r, waitBetween) && r.Counts.Running == 0:
 		return river.JobSnooze(max(time.Until(r.NotBefore), shortestWait))
 	default:
-		return river.JobSnooze(min(max(time.Since(r.MovedAt)/4, shortestWait), longestWait))
+		return river.JobSnooze(min(max(time.Since(r.MovedAt)/4, time.Duration(r.Counts.Running)*waitPerTarget, shortestWait), longestWait))
 	}
 }
 

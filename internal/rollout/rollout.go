@@ -17,18 +17,18 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/auth"
-	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/intake"
+	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
 )
 
-// Service takes rollouts in and runs them. Every exported method checks its caller's rights.
+// Service takes rollouts in and runs them. Whatever takes a rollout's id checks its caller's rights.
 type Service struct {
-	Store  *store.Store
-	Intake *intake.Intake
-	Azure  *azure.Connector
-	Rules  *auth.Source
+	Store   *store.Store
+	Intake  *intake.Intake
+	Planner *kinds.Planner
+	Rules   *auth.Source
 	// Workers is how many requests this replica works on at once.
 	Workers int
 	Logger  *slog.Logger

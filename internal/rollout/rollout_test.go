@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/config"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 	"github.com/tenantry/tenantry/internal/textfile"
@@ -200,6 +201,42 @@ func TestCancelsTheRequestsInFlight(t *testing.T) {
 	require.Empty(t, r.Writes())
 }
 
+func TestSaysWhenItWaitsForCustomers(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	input := api.RolloutInput{Targets: tenants(rig.Contoso), Requests: []api.RolloutRequest{{Delegation: rig.Contoso.Delegate(anywhere, "Wider").Delegation}}}
+	waiting := roll(r.Admin, input, api.RolloutStatusAwaitingCustomer)
+	require.Equal(t, api.RolloutCounts{Total: 2, Canceled: 2}, steer(r.Admin, waiting, "cancel", api.RolloutStatusCanceled).Counts)
+}
+
+func TestFindsSubscriptionsThatItHasNotSeen(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	require.Equal(t, http.StatusNoContent, r.Admin.Do(http.MethodDelete, rig.Contoso.Path(), nil).Status)
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodGet, URLContains: "/subscriptions?", Times: 100, Status: http.StatusBadRequest})
+	rig.As[api.Tenant](r.Admin.Do(http.MethodPut, rig.Contoso.Path(), api.TenantInput{DisplayName: "Contoso", Access: api.AccessLighthouse, Credential: "home", Location: "westeurope"}), http.StatusCreated)
+	input := tagging(tenants(rig.Contoso), "project")
+	post(r.Admin, rollouts, input).Problem(http.StatusUnprocessableEntity, "NoSubscription")
+
+	r.Sim.ClearFaults()
+	require.Equal(t, 2, roll(r.Admin, input, api.RolloutStatusSucceeded).Counts.Total)
+}
+
+func TestRefusesASecretInClearEvenForATargetThatCannotBePlanned(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	saved := r.Admin.Do(http.MethodPut, "/v1/blueprints/secret", `{"properties": {"parameters": {"password": {"type": "secureString"}}}, "artifacts": {}}`)
+	require.Less(t, saved.Status, http.StatusMultipleChoices, "%s", saved.Body)
+	rig.As[api.BlueprintVersion](post(r.Admin, "/v1/blueprints/secret/versions", api.BlueprintVersionInput{Version: "1"}), http.StatusCreated)
+	answer := post(r.Admin, rollouts, api.RolloutInput{
+		Targets: tenants(rig.Tailspin, rig.Woodgrove), MaxFailures: 10,
+		Requests:  []api.RolloutRequest{{BlueprintAssignment: &api.BlueprintAssignment{Scope: anywhere, Name: "secret", Blueprint: "secret", Version: "1"}}},
+		Overrides: api.RolloutOverrides{rig.Woodgrove.ID().String(): {"password": json.RawMessage(`"in-clear"`)}},
+	})
+	require.Equal(t, "/overrides/"+rig.Woodgrove.ID().String()+"/password", rig.As[api.Problem](answer, http.StatusUnprocessableEntity).Errors[0].Pointer)
+	require.NotContains(t, string(answer.Body), "in-clear")
+}
+
 func TestWaitsForRoomInATenant(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, rig.Config(func(c *config.Config) { c.Limits.Backlog = 1 }))
@@ -226,6 +263,9 @@ func TestRunsOnceOnManyReplicas(t *testing.T) {
 	for _, verb := range []string{"pause", "resume", "pause", "resume", "resume"} {
 		rig.As[api.Rollout](act(r.Admin, all[0], verb), http.StatusOK)
 	}
+	first := r.Replica()
+	rig.Eventually(t, "it is under way", func() bool { return len(r.Writes()) > 0 })
+	require.NoError(t, first.Close())
 	r.Replica()
 	r.Replica()
 	require.Equal(t, api.RolloutCounts{Total: 40, Succeeded: 40}, rests(r.Admin, all[0], api.RolloutStatusSucceeded).Counts)

@@ -139,6 +139,9 @@ func (sub *submission) plan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := sub.checkBlueprints(ctx, sub.baseline); err != nil {
+		return err
+	}
 	r := sub.rollout
 	f, err := sub.fleetOf(ctx, r.Caller)
 	if err != nil {

@@ -189,7 +189,7 @@ func (s *Service) list(ctx context.Context, tenants []*governance.Tenant) (liste
 	defer cancel()
 	var arm *azure.Client
 	for _, tenant := range tenants {
-		if arm, err = s.Azure.For(tenant); err == nil {
+		if arm, err = s.Planner.Azure.For(tenant); err == nil {
 			break
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
 )
@@ -15,10 +16,15 @@ import (
 // Summary is the rollout as a list shows it.
 func Summary(r *store.Rollout) api.Rollout { return viewWith(r, &r.Settings) }
 
-// View is a rollout that the caller may see, with all that was sent.
-func (s *Service) View(ctx context.Context, r *store.Rollout) (api.Rollout, error) {
+// View is a rollout that the caller may see, with what was sent.
+func (s *Service) View(ctx context.Context, caller governance.Caller, r *store.Rollout) (api.Rollout, error) {
 	input, err := s.Store.RolloutInput(ctx, r.ID)
-	return viewWith(r, &input), err
+	view := viewWith(r, &input)
+	// The selector can name tenants that are not targets, and so not the caller's to know of.
+	if caller.Principal != r.Caller.Principal && !s.Rules.Rules().Tenants(caller, auth.Read).All {
+		view.Targets = nil
+	}
+	return view, err
 }
 
 func viewWith(r *store.Rollout, input *api.RolloutInput) api.Rollout {
