@@ -164,11 +164,6 @@ linters:
           <<: *only-allowed
           allow: [&customers github.com/tenantry/tenantry/internal/customers, *api, *armid, *governance, *params, *textfile,
             *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library]
-        hooks:
-          files: ["**/internal/hooks/**", "!$test"]
-          <<: *only-allowed
-          allow: [&hooks github.com/tenantry/tenantry/internal/hooks, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *edge]
 
         # HTTP.
         handlers:
@@ -176,13 +171,13 @@ linters:
           <<: *only-allowed
           allow: [&handlers github.com/tenantry/tenantry/internal/handlers, *api, *armid, *governance, *params,
             *textfile, *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout,
-            *drift, *webhooks, *customers, *hooks]
+            *drift, *webhooks, *customers]
         console:
           files: ["**/internal/console/**", "!$test"]
           <<: *only-allowed
           allow: [&console github.com/tenantry/tenantry/internal/console, *api, *armid, *governance, *params,
             *textfile, *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout,
-            *drift, *webhooks, *customers, *hooks, *edge]
+            *drift, *webhooks, *customers, *edge]
 
         # Configuration, and the wiring that reads it.
         config:
@@ -190,13 +185,13 @@ linters:
           <<: *only-allowed
           allow: [&config github.com/tenantry/tenantry/internal/config, *api, *armid, *governance, *params, *textfile,
             *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout, *drift,
-            *webhooks, *customers, *hooks, *handlers, *console]
+            *webhooks, *customers, *handlers, *console]
         app:
           files: ["**/internal/app/**", "!$test"]
           <<: *only-allowed
           allow: [&app github.com/tenantry/tenantry/internal/app, *api, *armid, *governance, *params, *textfile,
             *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout, *drift,
-            *webhooks, *customers, *hooks, *handlers, *console, *config]
+            *webhooks, *customers, *handlers, *console, *config]
 
         # The simulator is an independent witness, so it shares no code with the service.
         azuresim:
@@ -219,7 +214,7 @@ linters:
           <<: *only-allowed
           allow: [&sandbox github.com/tenantry/tenantry/internal/sandbox, *api, *armid, *governance, *params,
             *textfile, *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library, *rollout,
-            *drift, *webhooks, *customers, *hooks, *handlers, *console, *config, *app, *azuresim]
+            *drift, *webhooks, *customers, *handlers, *console, *config, *app, *azuresim]
 
         # The command-line client uses only the pure packages and client/.
         convert:

@@ -40,8 +40,8 @@ func TestBackupAndRestore(t *testing.T) {
 	}
 	const kept, lost = "11111111-0000-4000-8000-000000000001", "11111111-0000-4000-8000-000000000002"
 	steps := documented(t, "operations.md", "## Backup")
-	require.Len(t, steps, 5)
-	backup, restore, resume := steps[0], strings.Join(steps[1:4], ""), steps[4]
+	require.Len(t, steps, 4)
+	backup, restore, resume := steps[0], strings.Join(steps[1:3], ""), steps[3]
 
 	inBackup := grant(kept)
 	shell(t, box.Dir, env, backup)

@@ -4,21 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
-	"github.com/jackc/pgerrcode"
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/pressly/goose/v3"
 
 	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/config"
-	"github.com/tenantry/tenantry/migrations"
+	"github.com/tenantry/tenantry/internal/store"
 )
 
 const checkTimeout = 30 * time.Second
@@ -48,11 +40,11 @@ func Check(ctx context.Context, cfg *config.Config) []Finding {
 		if cfg.StateDir != "" {
 			return "embedded in " + cfg.StateDir + ", and not started by this check", nil
 		}
-		return checkDatabase(ctx, cfg.Database.URL, cfg.InstallationID)
+		return store.Inspect(ctx, store.Options{URL: cfg.Database.URL, InstallationID: cfg.InstallationID})
 	})
 	if cfg.Database.MigrationURL != "" {
 		try("database.migrationUrl", func(ctx context.Context) (string, error) {
-			return checkDatabase(ctx, cfg.Database.MigrationURL, cfg.InstallationID)
+			return store.Inspect(ctx, store.Options{URL: cfg.Database.MigrationURL, InstallationID: cfg.InstallationID})
 		})
 	}
 	try("issuer", func(ctx context.Context) (string, error) {
@@ -94,50 +86,6 @@ func checkCertificate(files config.TLS) (string, error) {
 		return "", fmt.Errorf("the certificate expired on %s", end.Format(time.DateOnly))
 	}
 	return "the certificate is valid until " + end.Format(time.DateOnly), nil
-}
-
-// checkDatabase looks for what would stop a start. It cannot open the store, which would migrate.
-func checkDatabase(ctx context.Context, url string, installation uuid.UUID) (string, error) {
-	// Only the pool's parser knows the pool's settings in a URL.
-	settings, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return "", err
-	}
-	conn, err := pgx.ConnectConfig(ctx, settings.ConnConfig)
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close(ctx)
-
-	var madeUnder *uuid.UUID
-	var have int64
-	err = conn.QueryRow(ctx, "SELECT (SELECT installation_id FROM installation), max(version_id) FROM goose_db_version").Scan(&madeUnder, &have)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == pgerrcode.UndefinedTable {
-		return "reachable and empty; serve will create the schema", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	known, err := newestMigration()
-	switch {
-	case err != nil:
-		return "", err
-	case have > known:
-		return "", fmt.Errorf("its schema is version %d, which is newer than this program's %d", have, known)
-	case madeUnder != nil && *madeUnder != installation:
-		return "", fmt.Errorf("it was made under the installationId %s, not %s", madeUnder, installation)
-	case have < known:
-		return fmt.Sprintf("schema version %d; serve will migrate it to %d", have, known), nil
-	}
-	return fmt.Sprintf("schema version %d, up to date", have), nil
-}
-
-func newestMigration() (int64, error) {
-	names, err := fs.Glob(migrations.Files, "*.sql")
-	if err != nil {
-		return 0, err
-	}
-	return goose.NumericComponent(slices.Max(names))
 }
 
 func checkCredentials(ctx context.Context, cfg azure.Config) (findings []Finding) {

@@ -30,7 +30,6 @@ var apiVersions = map[armid.Type]string{
 	armid.ResourceGroupType:      "2024-07-01",
 	armid.ResourceProvider:       "2024-07-01",
 	subscriptionType:             "2022-12-01",
-	permissionsType:              "2022-04-01",
 }
 
 // address returns the URL of a path that has passed armid's grammar.

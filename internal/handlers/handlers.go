@@ -35,11 +35,7 @@ type Server struct {
 	*Drift
 	*Rollouts
 	*Webhooks
-	unfinished
 }
-
-type unfinished struct{ unfinished2 }
-type unfinished2 struct{ api.StrictServerInterface }
 
 var errNoRule = governance.Refuse(governance.Forbidden, "", "Forbidden", "No rule gives you any right.")
 

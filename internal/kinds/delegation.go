@@ -186,6 +186,9 @@ func (p *planning) eligibleAuthorizations(given []api.EligibleAuthorization) []a
 	for i := range checked {
 		field, entry := governance.Pointer("/eligibleAuthorizations", i), &checked[i]
 		p.realPrincipal(field, entry.PrincipalID)
+		if own, err := p.Azure.IsOwnPrincipal(p.ctx, p.Tenant, entry.PrincipalID); p.answered(field+"/principalId", err) && own {
+			p.fault(field+"/principalId", "InvalidPrincipal", "This is Tenantry's service principal, and only users and groups can be eligible. Give it a permanent authorization.")
+		}
 		entry.RoleDefinitionID = p.delegableRole(field+"/roleDefinitionId", entry.RoleDefinitionID, false)
 		field += "/justInTimeAccessPolicy"
 		if entry.JustInTimeAccessPolicy != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -34,12 +33,15 @@ func migrate(ctx context.Context, opts Options) (string, error) {
 	}
 	ownerURL := cmp.Or(opts.MigrationURL, opts.URL)
 	// Replicas that start together take turns; closing the connection ends the turn.
-	owner, err := pgx.Connect(ctx, ownerURL)
+	owner, err := connect(ctx, ownerURL)
 	if err != nil {
 		return "", fmt.Errorf("connecting to the database to migrate it: %w", err)
 	}
 	defer owner.Close(context.WithoutCancel(ctx))
 	if _, err := owner.Exec(ctx, "SELECT pg_advisory_lock($1)", migrationLock); err != nil {
+		return "", err
+	}
+	if _, err := inspect(ctx, owner, opts.InstallationID); err != nil {
 		return "", err
 	}
 	if err := upgrade(ctx, ownerURL); err != nil {
@@ -48,20 +50,21 @@ func migrate(ctx context.Context, opts Options) (string, error) {
 	if err := grant(ctx, owner, role, standIn); err != nil {
 		return "", fmt.Errorf("giving the role %s its rights: %w", role, err)
 	}
-
-	var madeUnder uuid.UUID
-	err = owner.QueryRow(ctx, `
-		WITH first AS (INSERT INTO installation (installation_id) VALUES ($1) ON CONFLICT DO NOTHING RETURNING installation_id)
-		SELECT installation_id FROM first UNION ALL SELECT installation_id FROM installation`, opts.InstallationID).Scan(&madeUnder)
-	if err == nil && madeUnder != opts.InstallationID {
-		err = fmt.Errorf("the database was made under the installationId %s, not %s: the names of its role assignments derive from that id, so set it back",
-			madeUnder, opts.InstallationID)
-	}
+	_, err = owner.Exec(ctx, "INSERT INTO installation (installation_id) VALUES ($1) ON CONFLICT DO NOTHING", opts.InstallationID)
 	return role, err
 }
 
+// connect opens one connection. Only the pool's parser knows the pool's settings in a URL.
+func connect(ctx context.Context, url string) (*pgx.Conn, error) {
+	settings, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.ConnectConfig(ctx, settings.ConnConfig)
+}
+
 func serviceRole(ctx context.Context, url string) (role string, standIn bool, err error) {
-	conn, err := pgx.Connect(ctx, url)
+	conn, err := connect(ctx, url)
 	if err != nil {
 		return "", false, err
 	}
@@ -85,13 +88,6 @@ func upgrade(ctx context.Context, url string) error {
 	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations.Files)
 	if err != nil {
 		return err
-	}
-	have, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if have > known {
-		return fmt.Errorf("its schema is version %d, and this program knows only up to %d: run a newer release", have, known)
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return err
@@ -120,7 +116,7 @@ func grant(ctx context.Context, owner *pgx.Conn, role string, create bool) error
 	_, err := owner.Exec(ctx, fmt.Sprintf(`
 		GRANT USAGE ON SCHEMA %[1]s TO %[2]s;
 		GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %[1]s TO %[2]s;
-		GRANT USAGE ON ALL SEQUENCES IN SCHEMA %[1]s TO %[2]s;
+		GRANT USAGE, UPDATE ON ALL SEQUENCES IN SCHEMA %[1]s TO %[2]s;
 		REVOKE UPDATE, DELETE, TRUNCATE ON events FROM %[2]s`, schema, role))
 	return err
 }
