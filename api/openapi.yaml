@@ -1432,6 +1432,7 @@ components:
       required: [value]
       properties:
         value: {type: array, description: The requests., items: {$ref: "#/components/schemas/Request"}}
+        warnings: {type: array, description: "After offboarding a principal, the delegations that still name it.", items: {type: string}}
         nextLink: {$ref: "#/components/schemas/NextLink"}
       examples: [{value: []}]
     Plan:
@@ -1516,6 +1517,7 @@ components:
       properties:
         reason: {type: string, description: "The cause, such as `Throttled`, `PrincipalNotFound`, `EarlierRequest` or `Paused`."}
         detail: {type: string, description: "The cause in words, with ARM's last answer."}
+        requestId: {$ref: "#/components/schemas/Id", description: The earlier request that it waits for.}
         until: {$ref: "#/components/schemas/Time", description: When it is tried next.}
         deadline: {$ref: "#/components/schemas/Time", description: When it fails if the cause remains.}
       examples: [{reason: Throttled, until: "2027-03-01T09:00:05Z"}]

@@ -2623,6 +2623,9 @@ type RequestList struct {
 
 	// Value The requests.
 	Value []Request `json:"value"`
+
+	// Warnings After offboarding a principal, the delegations that still name it.
+	Warnings *[]string `json:"warnings,omitempty"`
 }
 
 // RequestStatus Where a request stands. `Succeeded`, `Failed` and `Canceled` are final.
@@ -3459,6 +3462,11 @@ type Waiting struct {
 
 	// Reason The cause, such as `Throttled`, `PrincipalNotFound`, `EarlierRequest` or `Paused`.
 	Reason string `json:"reason"`
+
+	// RequestID The earlier request that it waits for.
+	//
+	// Examples: asg_xo53xoyaabaabaaaaaaaaaaaaaazj3fzpb4xrdwhqzvl4uyc3gga
+	RequestID *ID `json:"requestId,omitempty"`
 
 	// Until When it is tried next.
 	//
