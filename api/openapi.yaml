@@ -2106,7 +2106,7 @@ components:
       examples: [{value: []}]
     RolloutPlan:
       type: object
-      description: The targets' plans at submission, in sum.
+      description: The targets' plans at submission, in sum. A rollback's is empty until the rollout that it undoes has ended.
       required: [hash, actions, privileged]
       properties:
         hash: {type: string, description: Covers every target and its steps. An approval names it.}
@@ -2151,6 +2151,7 @@ components:
         warnings: {type: array, description: Things to know that do not stop it., items: {type: string}}
         requestIds: {type: array, description: "The requests made there, those of earlier tries included.", items: {$ref: "#/components/schemas/Id"}}
         error: {$ref: "#/components/schemas/Failure"}
+        errors: {type: array, description: "In a dry run, all that is wrong here, with pointers into the rollout.", items: {$ref: "#/components/schemas/Fault"}}
       examples: [{tenantId: bbbbbbbb-0000-4000-8000-000000000000, subscriptionId: bbbbbbbb-1111-4000-8000-000000000001, wave: 1, status: Pending, steps: [], requestIds: []}]
     RolloutTargetList:
       type: object
@@ -2183,6 +2184,7 @@ components:
         createdBy: {$ref: "#/components/schemas/Actor"}
         createdAt: {$ref: "#/components/schemas/Time"}
         failing: {type: boolean, description: "The endpoint seems down, so events wait in the log and it is tried now and then."}
+        renewBy: {$ref: "#/components/schemas/Time", description: "Set if its creator reads through a group or an app role. Events wait from then on, until the creator pings, replays or rotates."}
         lastEventId: {type: string, description: Every event up to this one has been tried or was not wanted.}
       examples:
         - {id: whk_3xo53xia, url: "https://portal.example/tenantry", createdBy: {name: portal}, createdAt: "2027-03-01T09:00:00Z", failing: false, lastEventId: "1042"}

@@ -2745,7 +2745,7 @@ type Rollout struct {
 	// Examples: PT8H
 	PauseBetweenWaves Duration `json:"pauseBetweenWaves,omitempty,omitzero"`
 
-	// Plan The targets' plans at submission, in sum.
+	// Plan The targets' plans at submission, in sum. A rollback's is empty until the rollout that it undoes has ended.
 	//
 	// Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
 	Plan RolloutPlan `json:"plan"`
@@ -2913,7 +2913,7 @@ type RolloutList struct {
 // Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
 type RolloutOverrides map[string]Parameters
 
-// RolloutPlan The targets' plans at submission, in sum.
+// RolloutPlan The targets' plans at submission, in sum. A rollback's is empty until the rollout that it undoes has ended.
 //
 // Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
 type RolloutPlan struct {
@@ -3027,6 +3027,9 @@ type RolloutTarget struct {
 	//
 	// Examples: {"azureCode":"ScopeLocked","code":"AzureRefused","message":"The scope is locked."}
 	Error *Failure `json:"error,omitempty"`
+
+	// Errors In a dry run, all that is wrong here, with pointers into the rollout.
+	Errors []Fault `json:"errors,omitempty,omitzero"`
 
 	// RequestIds The requests made there, those of earlier tries included.
 	RequestIds []ID `json:"requestIds"`
@@ -3499,6 +3502,11 @@ type Webhook struct {
 
 	// LastEventID Every event up to this one has been tried or was not wanted.
 	LastEventID string `json:"lastEventId"`
+
+	// RenewBy Set if its creator reads through a group or an app role. Events wait from then on, until the creator pings, replays or rotates.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	RenewBy Time `json:"renewBy,omitempty,omitzero"`
 
 	// Secret `whsec_` and base64. It is given only on creation and rotation.
 	Secret string `json:"secret,omitempty,omitzero"`
