@@ -68,12 +68,11 @@ func acceptRate(b *bench) {
 	}
 	const batchSize = 250
 	batch := func() []byte {
-		requests := make([]json.RawMessage, batchSize)
+		requests := make([][]byte, batchSize)
 		for i := range requests {
 			requests[i] = request()
 		}
-		body, _ := json.Marshal(map[string]any{"requests": requests}) // each is JSON
-		return body
+		return fmt.Appendf(nil, `{"requests":[%s]}`, bytes.Join(requests, []byte(",")))
 	}
 
 	plain, traced := w.replicas[0], w.joinWithTelemetry("--workers", "0")

@@ -186,5 +186,6 @@ func Run(ctx context.Context, cfg *config.Config, opts Options) error {
 	if err != nil {
 		return err
 	}
+	go paceCollector(ctx)
 	return errors.Join(a.Wait(ctx), a.Close())
 }

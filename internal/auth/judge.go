@@ -151,7 +151,10 @@ func (j *judgement) demand(step *governance.Step) demand {
 		// What is released stands for good, and so do its parts.
 		d.also = EndHolds
 	case step.Kind == api.KindRoleAssignment && len(step.Principals) == 1 && d.isRequester(step.Principals[0]):
-		d.exempt = "it gives up the requester's own access"
+		// A portal says who its user is, so it still needs a rule over the role.
+		if d.removes, d.lasts, d.approved = true, 0, false; !d.onBehalf {
+			d.exempt = "it gives up the requester's own access"
+		}
 	case step.Derived && step.Privilege == "":
 		d.exempt = "it follows from another step"
 	default:

@@ -113,7 +113,8 @@ func TestJudge(t *testing.T) {
 
 		"giving up one's own":             {rules: nothing, ask: by(ann, role(owner, ann, others, privileged)), want: allowed},
 		"the same id in another tenant":   {rules: nothing, ask: by(ann, role(reader, ann, others)), tenant: contoso, want: expect("Removing The role")},
-		"giving up, through a portal":     {rules: portal, ask: by(ann, role(owner, bob, others, privileged)).onBehalfOf(bob), want: allowed},
+		"giving up, through a portal":     {rules: portal, ask: by(ann, role(reader, bob, others)).onBehalfOf(bob), want: allowed},
+		"a portal gives up no more":       {rules: portal, ask: by(ann, role(owner, bob, others, privileged)).onBehalfOf(bob), want: expect("privileged")},
 		"posing as the holder":            {rules: anyRole, ask: by(ann, role(reader, bob, others)).onBehalfOf(bob), want: expect("act for this user")},
 		"removing ignores duration":       {rules: short, ask: by(ann, role(reader, cy, absent)), want: allowed},
 		"removing needs no approval":      {rules: guarded, ask: by(ann, role(reader, cy, absent)), want: allowed},

@@ -142,7 +142,7 @@ func TestAPauseStopsGrantsWhileRemovalsFlow(t *testing.T) {
 			renewal, repeat := waiting(u, u.Submit(renewed).ID, "Paused"), waiting(u, u.Submit(undone).ID, "Paused")
 			u.Apply(endHold(first, u.Assignment(first.AssignmentID).Holds[0]))
 			require.Empty(t, grantsOf(t, r, renewed.RoleAssignment.PrincipalID), "a removal does not wait behind a paused grant")
-			u.Apply(rig.Remove(standing))
+			require.Equal(t, []string{"request.accepted", "azure.written", "request.succeeded"}, eventTypes(u, u.Apply(rig.Remove(standing)).ID), "one delete")
 			require.Equal(t, "Superseded", u.Request(repeat.ID).Error.Code)
 			if path == tailspin.Path() {
 				u.Apply(home.Grant(home.Subscription(1), uuid.New(), rig.Reader))

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,7 +50,8 @@ func TestAPassingFaultIsWaitedOut(t *testing.T) {
 					r.Sim.AddFault(fault)
 					u.Apply(rig.Remove(made))
 					require.Empty(t, grantsOf(t, r, input.RoleAssignment.PrincipalID))
-					require.GreaterOrEqual(t, strings.Count(strings.Join(eventTypes(u, made.ID), " "), "azure.written"), 2, "the fault was met")
+					tries := slices.DeleteFunc(r.Writes(), func(call azuresim.Call) bool { return !strings.Contains(call.URL, fault.URLContains) })
+					require.GreaterOrEqual(t, len(tries), 4, "both faults were met")
 				})
 			}
 		})

@@ -21,7 +21,10 @@ type Assignment struct {
 	// AzureID is ARM's id, whole, as ARM returned it.
 	AzureID string      `json:"azureId,omitzero"`
 	Outputs api.Outputs `json:"outputs,omitempty"`
+	// OnDrift is repair while any of its holds asks for that.
 	OnDrift api.OnDrift `json:"onDrift,omitzero"`
+	// Left says that Tenantry let go of the object. Whatever its name, it is someone else's until it is adopted.
+	Left bool `json:"left,omitzero"`
 
 	Holds []Hold `json:"holds,omitempty"`
 	// Parts are the assignments on which this one has a hold.
@@ -29,7 +32,7 @@ type Assignment struct {
 
 	// Line is the unfinished requests for it, in the order in which they run.
 	Line []RequestID `json:"line,omitempty"`
-	// Awaiting is the requests for it that await a person, and have no place in line yet.
+	// Awaiting is the requests for it that await a person, or follow one that does, and have no place in line yet.
 	Awaiting []RequestID `json:"awaiting,omitempty"`
 	// WantedBy is the unfinished requests that will be built on it.
 	WantedBy []RequestID `json:"wantedBy,omitempty"`
@@ -66,6 +69,7 @@ type Hold struct {
 	// HeldBy is the assignment that needs this one, or zero for a request's own hold.
 	HeldBy       AssignmentID `json:"heldBy,omitzero"`
 	Prerequisite bool         `json:"prerequisite,omitzero"`
+	OnDrift      api.OnDrift  `json:"onDrift,omitzero"`
 	Since        time.Time    `json:"since"`
 	ExpiresAt    time.Time    `json:"expiresAt,omitzero"`
 	// Expiry is the removal last submitted for it. If that fails, another follows at RetryAt.
@@ -91,7 +95,7 @@ func (a *Assignment) Live() bool { return a != nil && len(a.Holds) > 0 }
 
 // Ours reports whether Tenantry may change or delete the object.
 func (a *Assignment) Ours() bool {
-	return a.Origin != api.OriginFound && a.Status != api.AssignmentStatusReleased
+	return a.Origin != api.OriginFound && !a.Left
 }
 
 // InDoubt reports whether a write that got no answer may have landed, or may yet.
@@ -135,6 +139,12 @@ func (a *Assignment) ExpiresAt() (last time.Time) {
 		}
 	}
 	return last
+}
+
+// Expired reports whether the time of every hold is up.
+func (a *Assignment) Expired(now time.Time) bool {
+	end := a.ExpiresAt()
+	return !end.IsZero() && !end.After(now)
 }
 
 // EndsAt is when it stops having an effect: at its expiry, or when Azure stops honouring it.

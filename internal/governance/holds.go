@@ -1,6 +1,7 @@
 package governance
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -48,10 +49,17 @@ func TakeHold(l Ledger, a *Assignment, r *Request, step *Step, changed bool) Hol
 			addHold(l, used, r, Hold{HeldBy: a.ID, Prerequisite: true})
 		}
 	}
-	switch {
-	case !step.Holder.IsZero() && a.HoldBy(step.Holder) == nil:
-		return addHold(l, a, r, Hold{HeldBy: step.Holder, Prerequisite: step.Prerequisite})
-	case !step.Holder.IsZero() || r.Plan.Restore:
+	defer a.heedHolds()
+	switch held := a.HoldBy(step.Holder); {
+	case r.Plan.Restore && held == nil && !step.Holder.IsZero(): // a part of an identity that Azure has made anew
+		return addHold(l, a, r, Hold{HeldBy: step.Holder, Prerequisite: step.Prerequisite, OnDrift: l.Assignment(step.Holder).OnDrift})
+	case r.Plan.Restore:
+		return HoldID{}
+	case step.Holder.IsZero():
+	case held == nil:
+		return addHold(l, a, r, Hold{HeldBy: step.Holder, Prerequisite: step.Prerequisite, OnDrift: r.Input.OnDrift})
+	default:
+		held.OnDrift = r.Input.OnDrift
 		return HoldID{}
 	}
 
@@ -61,12 +69,40 @@ func TakeHold(l Ledger, a *Assignment, r *Request, step *Step, changed bool) Hol
 		switch {
 		case !hold.HeldBy.IsZero():
 		case hold.Owner == r.Requester() && hold.ExpiresAt.Equal(end) && (many || !changed):
+			a.Hold(hold.ID).OnDrift = r.Input.OnDrift
 			return HoldID{}
 		case !many:
 			EndHold(l, a, hold.ID)
 		}
 	}
-	return addHold(l, a, r, Hold{ExpiresAt: end})
+	return addHold(l, a, r, Hold{ExpiresAt: end, OnDrift: r.Input.OnDrift})
+}
+
+func (a *Assignment) heedHolds() {
+	a.OnDrift = ""
+	for _, hold := range a.Holds {
+		if a.OnDrift != api.OnDriftRepair {
+			a.OnDrift = cmp.Or(hold.OnDrift, a.OnDrift)
+		}
+	}
+}
+
+// Restores reports whether a step of a Restore plan is about something that is
+// held. The plan is made from the spec, so it may have parts that were removed
+// since, or that were never granted.
+func Restores(l Ledger, step *Step) bool {
+	holder := l.Assignment(step.Holder)
+	if holder == nil {
+		return true
+	}
+	l.Preload(holder.Parts...)
+	return slices.ContainsFunc(holder.Parts, func(id AssignmentID) bool {
+		if !step.Assignment.IsZero() {
+			return id == step.Assignment
+		}
+		part := l.Assignment(id)
+		return part.Scope.Equal(step.Scope) && slices.Equal(part.Roles, step.Roles)
+	})
 }
 
 func addHold(l Ledger, a *Assignment, r *Request, hold Hold) HoldID {
@@ -104,6 +140,7 @@ func EndHold(l Ledger, a *Assignment, id HoldID) {
 		holder.Parts = without(holder.Parts, a.ID)
 	}
 	a.Holds = slices.DeleteFunc(a.Holds, func(h Hold) bool { return h.ID == id })
+	a.heedHolds()
 	l.HoldEnded(id)
 }
 
@@ -125,7 +162,7 @@ func Retire(l Ledger, a *Assignment, r *Request, deleted bool) {
 	if deleted {
 		a.WrittenAt = l.Now()
 	} else {
-		typ, a.Status, a.DoubtUntil = AssignmentReleased, api.AssignmentStatusReleased, time.Time{}
+		typ, a.Status, a.Left, a.DoubtUntil = AssignmentReleased, api.AssignmentStatusReleased, true, time.Time{}
 	}
 	a.ConfirmedAt, a.CheckAt, a.Drift = time.Time{}, time.Time{}, nil
 	if !a.Auxiliary {

@@ -15,13 +15,6 @@ const (
 	CustomerPatience = 30 * 24 * time.Hour
 )
 
-// Why a request waits, where the cause is not ARM.
-const (
-	WaitEarlierRequest = "EarlierRequest"
-	WaitPaused         = "Paused"
-	WaitHalted         = "Halted"
-)
-
 // Admit takes in a request that has been planned and allowed. If approvals are
 // missing it awaits them until lapsesAt; zero means that none are.
 func Admit(l Ledger, r *Request, lapsesAt time.Time) {
@@ -87,10 +80,9 @@ func Track(l Ledger, step *Step) *Assignment {
 		l.AddAssignment(a)
 	}
 	if !a.Live() && a.Status != api.AssignmentStatusPending {
-		if a.Status == api.AssignmentStatusReleased {
-			a.DoubtUntil = time.Time{} // it was left in Azure on purpose
-		}
 		a.Position, a.Object, a.Status = NewKey(), step.Object, api.AssignmentStatusPending
+	}
+	if !a.Live() && !a.Left {
 		a.Origin, a.AzureID, a.Outputs = "", "", nil
 	}
 	return a
@@ -127,123 +119,6 @@ func (r *Request) subjects() (ids []AssignmentID) {
 		}
 	}
 	return ids
-}
-
-// Enqueue gives the request its place in the line of each of its assignments.
-// All places are taken in one change, so no two requests wait for each other.
-func Enqueue(l Ledger, r *Request) {
-	r.Status, r.QueuedAt, r.LapsesAt, r.Waiting = api.RequestStatusQueued, l.Now(), time.Time{}, nil
-	r.Lines = r.subjects()
-	l.Preload(r.Lines...)
-	for _, id := range r.Lines {
-		a := l.Assignment(id)
-		a.Awaiting, a.Line = without(a.Awaiting, r.ID), append(a.Line, r.ID)
-		if !r.Plan.Restore {
-			a.LastRequest, a.LastQueuedAt = r.ID, l.Now()
-		}
-	}
-	if r.endsEveryHold() {
-		for _, id := range slices.Clone(l.Assignment(r.Plan.Target).Awaiting) {
-			if earlier := l.Request(id); !earlier.CreatedAt.After(r.CreatedAt) {
-				Finish(l, earlier, r.supersedes())
-			}
-		}
-	}
-	// A removal is woken even behind others, since it may pass those that are paused.
-	if r.ahead(l).IsZero() || r.Plan.Removal != nil {
-		l.Wake(r)
-	} else {
-		r.waitFor(r.ahead(l))
-	}
-}
-
-func (r *Request) endsEveryHold() bool {
-	return r.Plan.Removal != nil && r.Plan.Removal.Hold.IsZero() && !r.Plan.Restore
-}
-
-func (r *Request) supersedes() Outcome {
-	return Canceled(r.Caller.Actor(), "Superseded", fmt.Sprintf("The later request %s removes this assignment.", r.ID))
-}
-
-// ahead returns a request that is before r in one of its lines, if any.
-func (r *Request) ahead(l Ledger) RequestID {
-	for _, id := range r.Lines {
-		if first := l.Assignment(id).Line[0]; first != r.ID {
-			return first
-		}
-	}
-	return RequestID{}
-}
-
-func (r *Request) waitFor(earlier RequestID) {
-	r.Waiting = &api.Waiting{Reason: WaitEarlierRequest, Detail: fmt.Sprintf("It runs after %s.", earlier)}
-}
-
-// Start reports whether it is the request's turn. If not, it is woken when it is.
-func Start(l Ledger, r *Request) bool {
-	if r.Status == api.RequestStatusRunning {
-		return true
-	}
-	// From the last, which is likely to end last, so that one wake-up is enough.
-	for ; r.Followed < len(r.Follows); r.Followed++ {
-		earlier := l.Request(r.Follows[len(r.Follows)-1-r.Followed])
-		if !Final(earlier.Status) {
-			earlier.Followers = append(without(earlier.Followers, r.ID), r.ID)
-			r.waitFor(earlier.ID)
-			return false
-		}
-		if earlier.Status != api.RequestStatusSucceeded {
-			message := fmt.Sprintf("It had to run after %s, which ended as %s.", earlier.ID, earlier.Status)
-			Finish(l, r, Failed(&api.Failure{Code: "DependencyFailed", Message: message}))
-			return false
-		}
-	}
-	l.Preload(r.Lines...)
-	if r.Plan.Removal != nil && Paused(l, r) {
-		r.passPaused(l)
-	}
-	if earlier := r.ahead(l); !earlier.IsZero() {
-		r.waitFor(earlier)
-		return false
-	}
-	r.Status, r.Waiting = api.RequestStatusRunning, nil
-	return true
-}
-
-// Paused reports whether grants wait in the request's tenant.
-func Paused(l Ledger, r *Request) bool {
-	return l.Installation().Paused || l.Tenant(r.ID.Tenant).Paused
-}
-
-// Yield wakes the removals in line behind a request that has been paused, so that they can pass it.
-func Yield(l Ledger, r *Request) {
-	for _, id := range r.Lines {
-		for _, other := range l.Assignment(id).Line {
-			if behind := l.Request(other); behind.Plan.Removal != nil && behind.Status == api.RequestStatusQueued {
-				l.Wake(behind)
-			}
-		}
-	}
-}
-
-// passPaused keeps a removal from waiting for a person to resume the grants
-// ahead of it. Those that it would undo anyway are canceled; it passes the rest.
-func (r *Request) passPaused(l Ledger) {
-	for _, id := range r.Lines {
-		a := l.Assignment(id)
-		for _, other := range slices.Clone(a.Line[:slices.Index(a.Line, r.ID)]) {
-			if earlier := l.Request(other); earlier.Plan.Removal == nil && r.endsEveryHold() && id == r.Plan.Target {
-				Cancel(l, earlier, r.supersedes())
-			}
-		}
-		for place := slices.Index(a.Line, r.ID); place > 0; place-- {
-			// One that is stopping is in a call, and may yet take a hold that this removal must end.
-			if earlier := l.Request(a.Line[place-1]); earlier.Plan.Removal != nil || earlier.Stop != nil {
-				break
-			}
-			a.Line[place-1], a.Line[place] = a.Line[place], a.Line[place-1]
-		}
-	}
 }
 
 // Stop ends the request with this outcome: at once, or when ARM is done with
@@ -293,46 +168,52 @@ func Finish(l Ledger, r *Request, outcome Outcome) {
 	}
 	l.Record(event)
 
-	touched := append(r.subjects(), r.Lines...)
+	touched := r.subjects()
 	for i := range r.Progress {
 		progress := &r.Progress[i]
 		if progress.Status == api.StepStatusPending || progress.Status == api.StepStatusRunning {
 			progress.Status, progress.Wait = api.StepStatusSkipped, nil
 		}
-		if len(r.Step(i).Late) > 0 && !progress.Assignment.IsZero() {
+		if len(r.Step(i).Late) > 0 {
 			touched = append(touched, progress.Assignment)
 		}
 	}
+	touched = append(touched, r.Lines...)
 	l.Preload(touched...)
-	next := r.Followers
+	LeaveLines(l, r)
 	for _, id := range touched {
-		a := l.Assignment(id)
-		if a == nil {
-			continue // only forecast
+		if a := l.Assignment(id); a != nil { // or it was only forecast
+			a.Awaiting = without(a.Awaiting, r.ID)
+			a.settle(l)
 		}
-		wasFirst := len(a.Line) > 0 && a.Line[0] == r.ID
-		a.Line, a.Awaiting = without(a.Line, r.ID), without(a.Awaiting, r.ID)
-		if wasFirst && len(a.Line) > 0 {
-			next = append(without(next, a.Line[0]), a.Line[0])
-		}
-		a.settle()
 	}
 	for _, used := range r.uses(l) {
 		used.WantedBy = without(used.WantedBy, r.ID)
 	}
-	r.Lines, r.Followers = nil, nil
-	for _, id := range next {
-		if waiting := l.Request(id); waiting.Status == api.RequestStatusQueued {
-			l.Wake(waiting)
-		}
-	}
+	r.moveFollowers(l)
+	r.Followers = nil
 }
 
 // settle gives an assignment that has no hold the status that says whether one may come.
-func (a *Assignment) settle() {
-	if a.Status == api.AssignmentStatusPending && len(a.Line) == 0 && len(a.Awaiting) == 0 && a.Lock == (Lock{}) {
+func (a *Assignment) settle(l Ledger) {
+	switch {
+	case a.Live() || a.Lock != (Lock{}):
+	case a.wantedBy(l, a.Line) || a.wantedBy(l, a.Awaiting):
+		a.Status = api.AssignmentStatusPending
+	case a.Left:
+		a.Status = api.AssignmentStatusReleased
+	default:
 		a.Status = api.AssignmentStatusRemoved
 	}
+}
+
+func (a *Assignment) wantedBy(l Ledger, requests []RequestID) bool {
+	return slices.ContainsFunc(requests, func(id RequestID) bool { return l.Request(id).wants(a.ID) })
+}
+
+// wants reports whether the request would bring an assignment about.
+func (r *Request) wants(id AssignmentID) bool {
+	return !r.Plan.Restore && slices.ContainsFunc(r.Plan.Steps, func(step Step) bool { return step.Assignment == id })
 }
 
 func without[T comparable](list []T, item T) []T {

@@ -51,8 +51,10 @@ type State struct {
 	Lines []AssignmentID `json:"lines,omitempty"`
 	// Followed counts the entries at the end of Follows that have succeeded.
 	Followed int `json:"followed,omitzero"`
-	// Followers are woken when it ends.
+	// Followers move on when it takes its place in line, and when it ends.
 	Followers []RequestID `json:"followers,omitempty"`
+	// Woken says that a job is on its way, so that no second one is sent to fence it out.
+	Woken bool `json:"woken,omitzero"`
 	// Job is the fence: the newest job to have taken the request up. An older one may change nothing.
 	Job int64 `json:"job,omitzero"`
 

@@ -28,10 +28,12 @@ func Unwind(l Ledger, r *Request) {
 
 	type link struct{ holder, part AssignmentID }
 	wanted := map[link]bool{}
-	all := make([]int, len(r.Plan.Steps))
+	var all []int
 	for i := range r.Plan.Steps {
 		step, id := &r.Plan.Steps[i], r.Progress[i].Assignment
-		all[i], wanted[link{step.Holder, id}] = i, true
+		if wanted[link{step.Holder, id}] = true; step.Goal == Present {
+			all = append(all, i)
+		}
 		for _, used := range step.Uses {
 			wanted[link{id, used}] = true
 		}

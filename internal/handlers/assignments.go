@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/auth"
@@ -82,9 +84,18 @@ func (c *Core) ListAssignments(ctx context.Context, in api.ListAssignmentsReques
 // OffboardPrincipal implements api.StrictServerInterface.
 func (c *Core) OffboardPrincipal(ctx context.Context, in api.OffboardPrincipalRequestObject) (api.OffboardPrincipalResponseObject, error) {
 	submission := intake.Submission{Caller: edge.Caller(ctx), DryRun: in.Params.DryRun, Key: key(ctx, in.Params.IdempotencyKey)}
-	requests, err := c.Intake.OffboardPrincipal(ctx, submission, in.PrincipalID)
-	if in.Params.DryRun {
-		return api.OffboardPrincipal200JSONResponse{ManyRequestsJSONResponse: manyRequests(requests, "")}, err
+	visible, err := c.visible(ctx, uuid.Nil, auth.Read)
+	if err != nil {
+		return nil, err
 	}
-	return api.OffboardPrincipal202JSONResponse(manyRequests(requests, "")), err
+	warnings, err := c.Intake.DelegationsNaming(ctx, visible, in.PrincipalID)
+	if err != nil {
+		return nil, err
+	}
+	requests, err := c.Intake.OffboardPrincipal(ctx, submission, in.PrincipalID)
+	answer := manyRequests(requests, "")
+	if answer.Warnings = warnings; in.Params.DryRun {
+		return api.OffboardPrincipal200JSONResponse{ManyRequestsJSONResponse: answer}, err
+	}
+	return api.OffboardPrincipal202JSONResponse(answer), err
 }

@@ -120,10 +120,11 @@ func (in *Intake) Retry(ctx context.Context, call Call) (*governance.Request, er
 	case original.Plan.Restore || original.Caller.System != "":
 		return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "Tenantry made this request itself, and tries again by itself.")
 	}
-	requests, err := in.Submit(ctx, Submission{
-		Caller: call.Caller, Inputs: []api.RequestInput{original.Input}, Key: call.Key, RetryOf: original.ID,
-		Force: original.Plan.Removal != nil && original.Plan.Removal.Force,
-	})
+	again := Submission{Caller: call.Caller, Inputs: []api.RequestInput{original.Input}, Key: call.Key, RetryOf: original.ID}
+	if removal := original.Plan.Removal; removal != nil {
+		again.Force, again.After = removal.Force, map[int][]governance.AssignmentID{0: original.Plan.After}
+	}
+	requests, err := in.Submit(ctx, again)
 	if err != nil {
 		return nil, err
 	}

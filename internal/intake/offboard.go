@@ -3,6 +3,7 @@ package intake
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
@@ -33,6 +34,18 @@ func (in *Intake) OffboardPrincipal(ctx context.Context, s Submission, principal
 		return nil, err
 	}
 	return in.offboard(ctx, s, grants, api.OffboardInput{Reason: "Offboarding the principal " + principal.String() + "."})
+}
+
+// DelegationsNaming says which of Tenantry's delegations give a principal roles. Offboarding
+// leaves them, since each also serves others and only its customer may be able to change it.
+func (in *Intake) DelegationsNaming(ctx context.Context, v store.Visible, principal uuid.UUID) (warnings []string, err error) {
+	delegations, err := in.current(ctx, v, store.AssignmentFilter{Kind: api.KindDelegation})
+	for _, a := range delegations {
+		if slices.Contains(a.Principals, principal) {
+			warnings = append(warnings, fmt.Sprintf("%s at %s (%s) still gives this principal roles. Submit it again without them.", a.Summary, a.Scope, a.ID))
+		}
+	}
+	return warnings, err
 }
 
 // OffboardTenant removes or releases everything in a tenant. Each delegation

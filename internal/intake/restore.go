@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -36,14 +37,16 @@ func (in *Intake) Recover(ctx context.Context, a *governance.Assignment) error {
 }
 
 // Repair submits a request that puts a drifted assignment back. It acts as
-// whoever asked for the hold that lasts longest, under today's rules, with the
+// whoever asked for repair, under today's rules, with the
 // approvals that they had, and extends no hold.
 func (in *Intake) Repair(ctx context.Context, a *governance.Assignment) error {
-	if !a.Live() {
+	asked := slices.IndexFunc(a.Holds, func(h governance.Hold) bool {
+		return h.OnDrift == api.OnDriftRepair && (h.ExpiresAt.IsZero() || h.ExpiresAt.After(time.Now()))
+	})
+	if asked < 0 {
 		return ErrMoved
 	}
-	longest := a.ExpiresAt()
-	hold := a.Holds[slices.IndexFunc(a.Holds, func(h governance.Hold) bool { return h.ExpiresAt.Equal(longest) })]
+	hold := a.Holds[asked]
 	original, err := in.Store.Request(ctx, hold.Request)
 	if err != nil {
 		return err
@@ -86,7 +89,7 @@ func (in *Intake) restore(ctx context.Context, a *governance.Assignment, s Submi
 			drafts[0].Plan.Term = original.Plan.Term
 		}
 		err = in.Store.Update(ctx, ChangeFor(drafts), func(l *store.Ledger) error {
-			if now := l.Assignment(a.ID); !now.Live() || len(now.Line)+len(now.Awaiting) > 0 || !bytes.Equal(now.Spec, a.Spec) {
+			if now := l.Assignment(a.ID); !now.Live() || now.Expired(l.Now()) || len(now.Line) > 0 || !bytes.Equal(now.Spec, a.Spec) {
 				return ErrMoved
 			}
 			_, err := in.Admit(l, s, drafts)

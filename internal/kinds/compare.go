@@ -26,6 +26,8 @@ type field struct {
 	defaulted bool
 	// sticky is for a field that keeps its value if an update leaves it out.
 	sticky bool
+	// ifKnown is for a field that says what something is. It is compared only where both sides say.
+	ifKnown bool
 	// cosmetic is for a field that does not make it another thing.
 	cosmetic bool
 	// immutable is for a field that ARM will not change once it is set.
@@ -51,7 +53,7 @@ func (r *Resource) compare(want, have json.RawMessage, fromARM bool) (difference
 	for i := range r.fields {
 		f := &r.fields[i]
 		w, a := f.value(wanted), f.value(actual)
-		if w == nil && (f.sticky || (f.defaulted && fromARM)) {
+		if (w == nil && (f.sticky || (f.defaulted && fromARM))) || (f.ifKnown && (w == nil || a == nil)) {
 			continue
 		}
 		if f.undefault != nil && fromARM && w != nil && a != nil {

@@ -26,9 +26,14 @@ func (p *Planner) Forecast(l governance.Ledger, r *governance.Request) (problem,
 	for i := range r.Plan.Steps {
 		planned, progress := &r.Plan.Steps[i], &r.Progress[i]
 		follow(l, r, planned.Uses)
+		conflict = conflict.Join(beingRemoved(l, planned.Uses))
 		*progress = governance.Progress{Status: api.StepStatusPending, Action: api.ActionCreate, Assignment: planned.Assignment}
 		if planned.Goal == governance.Ran {
 			progress.Action = api.ActionRun
+			continue
+		}
+		if r.Plan.Restore && !governance.Restores(l, planned) {
+			progress.Action = api.ActionNone
 			continue
 		}
 		step, err := p.bind(r.ID, *planned, func(position int) api.Outputs { return outputs[position] })
@@ -72,6 +77,19 @@ func follow(l governance.Ledger, r *governance.Request, used []governance.Assign
 			r.Follows = append(r.Follows, a.Latest()...)
 		}
 	}
+}
+
+// beingRemoved refuses to build on what an earlier request is going to delete.
+func beingRemoved(l governance.Ledger, used []governance.AssignmentID) *governance.Problem {
+	for _, id := range used {
+		if a := l.Assignment(id); a != nil && len(a.Latest()) > 0 {
+			last := l.Request(a.Latest()[0])
+			if removal := last.Plan.Removal; removal != nil && last.Plan.Target == id && removal.Hold.IsZero() && !removal.Release && a.Ours() {
+				return governance.Refuse(governance.Conflict, "", "BeingRemoved", "%s is needed here, and the request %s is removing it. Cancel that, or ask for it again first.", a.Summary, last.ID)
+			}
+		}
+	}
+	return nil
 }
 
 // Reconcile weighs a Present step against its assignment as that stands. It

@@ -63,9 +63,8 @@ func followUsers(l governance.Ledger, r *governance.Request, target *governance.
 	var staying []governance.AssignmentID
 	users := target.Users()
 	for _, id := range target.WantedBy {
-		if user := l.Request(id).Plan.Target; user.IsZero() {
-			r.Follows = append(r.Follows, id) // a task, which needs it only until it ends
-		} else if !slices.Contains(users, user) {
+		// A remediation has no target. It can take a day and may fail, so no removal waits for one.
+		if user := l.Request(id).Plan.Target; !user.IsZero() && !slices.Contains(users, user) {
 			users = append(users, user)
 		}
 	}

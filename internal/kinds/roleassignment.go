@@ -144,6 +144,8 @@ var roleAssignments = &Resource{
 	fields: []field{
 		{name: "roleDefinitionId", normal: lastSegment, immutable: true},
 		{name: "principalId", normal: caseless, immutable: true},
+		// Approvals go by it, and a repeat sends ARM nothing that it could object to.
+		{name: "principalType", immutable: true, ifKnown: true},
 		{name: "description", cosmetic: true},
 		{name: "condition"},
 	},

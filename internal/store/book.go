@@ -32,11 +32,11 @@ type book struct {
 
 // effects are the writes that are not rows of the book.
 type effects struct {
-	events     []governance.Event
-	jobs       []river.InsertManyParams
-	holdsTaken []holdRow
-	holdsEnded []governance.HoldID
-	statements []statement
+	events      []governance.Event
+	jobs, wakes []river.InsertManyParams
+	holdsTaken  []holdRow
+	holdsEnded  []governance.HoldID
+	statements  []statement
 }
 
 type statement struct {

@@ -24,6 +24,10 @@ func (RunRequest) Kind() string { return "request" }
 // Wake has a worker take up the request. Removals go before grants, and single
 // requests before those of a tenant with a backlog or of a rollout.
 func (l *Ledger) Wake(r *governance.Request) {
+	if r.Woken {
+		return
+	}
+	r.Woken = true
 	priority := 2
 	if r.Plan.Removal != nil {
 		priority = 1
@@ -31,7 +35,7 @@ func (l *Ledger) Wake(r *governance.Request) {
 	if r.Bulk {
 		priority += 2
 	}
-	l.Schedule(RunRequest{r.ID}, &river.InsertOpts{Priority: priority})
+	l.wakes = append(l.wakes, river.InsertManyParams{Args: RunRequest{r.ID}, InsertOpts: &river.InsertOpts{Priority: priority}})
 }
 
 // IsRemoval reports whether a job of this priority runs a removal.

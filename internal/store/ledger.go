@@ -152,7 +152,7 @@ func (l *Ledger) merge() {
 		}
 	}
 	b.events, b.jobs, b.statements = append(b.events, l.events...), append(b.jobs, l.jobs...), append(b.statements, l.statements...)
-	b.holdsTaken, b.holdsEnded = append(b.holdsTaken, l.holdsTaken...), append(b.holdsEnded, l.holdsEnded...)
+	b.wakes, b.holdsTaken, b.holdsEnded = append(b.wakes, l.wakes...), append(b.holdsTaken, l.holdsTaken...), append(b.holdsEnded, l.holdsEnded...)
 }
 
 // mustEncode and mustDecode handle the store's own documents, for which a failure is a bug.

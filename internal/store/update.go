@@ -18,7 +18,7 @@ import (
 
 const (
 	// committers is how many transactions of changes one process has open at most.
-	committers    = 3
+	committers    = 2
 	changeTimeout = time.Minute
 )
 

@@ -53,6 +53,12 @@ func (b *book) write(jobs *river.Client[pgx.Tx]) error {
 			return err
 		}
 	}
+	// COPY is cheaper, and cannot pass over a duplicate of a unique job. These are not unique.
+	if len(b.wakes) > 0 {
+		if _, err := jobs.InsertManyFastTx(b.ctx, b.tx, b.wakes); err != nil {
+			return err
+		}
+	}
 	batch := &pgx.Batch{}
 	b.writeTenants(batch)
 	settled := b.writeRequests(batch)

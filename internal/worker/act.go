@@ -136,7 +136,7 @@ func (t *task) ensure(ctx context.Context, arm *azure.Client) result {
 	if t.witnessed() {
 		return t.notOursToWrite()
 	}
-	if t.resource.ReadsFirst() || (t.before.Live() && !looksFirst) {
+	if t.resource.ReadsFirst() || ((t.before.Live() || t.before.Left) && !looksFirst) {
 		have, err := arm.Get(ctx, t.ref())
 		if err != nil {
 			return result{err: err}
@@ -231,7 +231,7 @@ func (t *task) originOf(have json.RawMessage) api.Origin {
 		return t.before.Origin
 	case t.resource.Shared:
 		return api.OriginFound
-	case t.Planner.Made(&t.step.Object, have):
+	case t.Planner.Made(&t.step.Object, have) && (!t.before.Left || t.step.Auxiliary):
 		return api.OriginCreated
 	case t.request.Plan.Adopt || t.request.Plan.AwaitsCustomer:
 		return api.OriginAdopted

@@ -13,7 +13,7 @@ import (
 
 // claim takes the request from any older job, and starts it if its turn has come.
 func (r *run) claim(l *store.Ledger, request *governance.Request) {
-	request.Job = r.job
+	request.Job, request.Woken = r.job, false
 	starting := request.Status == api.RequestStatusQueued
 	if governance.AwaitsPerson(request.Status) || !governance.Start(l, request) {
 		return
@@ -48,11 +48,18 @@ func (r *run) claim(l *store.Ledger, request *governance.Request) {
 func obstacle(l governance.Ledger, r *governance.Request) (governance.Outcome, bool) {
 	target, removal := l.Assignment(r.Plan.Target), r.Plan.Removal
 	switch {
-	case r.Plan.Restore && removal == nil && !target.Live():
-		return governance.Canceled(governance.Recovery.Actor(), "Superseded", "The assignment has been removed, so there is nothing to restore."), true
+	case r.Plan.Restore && removal == nil && (!target.Live() || target.Expired(l.Now())):
+		return governance.Canceled(governance.Recovery.Actor(), "Superseded", "The assignment has been removed or has expired, so there is nothing to restore."), true
 	case removal != nil && removal.Hold.IsZero() && !removal.Force && !r.Plan.Restore:
 		if problem := kinds.InUse(l, target, target.Users()); problem != nil {
 			return governance.Failed(problem.Failure()), true
+		}
+	}
+	if removal != nil {
+		l.Preload(r.Plan.After...)
+		if at := slices.IndexFunc(r.Plan.After, func(id governance.AssignmentID) bool { return l.Assignment(id).Live() }); at >= 0 {
+			message := fmt.Sprintf("%s must be removed first, and still stands.", l.Assignment(r.Plan.After[at]).Summary)
+			return governance.Failed(&api.Failure{Code: "DependencyFailed", Message: message}), true
 		}
 	}
 	// A conflict at a later step is found now, before an earlier one has written anything.
@@ -66,8 +73,12 @@ func obstacle(l governance.Ledger, r *governance.Request) (governance.Outcome, b
 
 // advance moves the request on after any of its steps has: to its endings, to its end, or to a wait.
 func advance(l governance.Ledger, r *governance.Request) {
-	if !r.Unwound && !slices.ContainsFunc(r.Progress[:len(r.Plan.Steps)], unfinished) {
+	if !r.Unwound && !left(r, governance.Present) {
 		unwind(l, r)
+	}
+	// A task can run for hours, and must not keep an expiry or a removal waiting.
+	if r.Unwound && r.Plan.Removal == nil && r.Done() < len(r.Progress) && !left(r, governance.Absent) {
+		governance.LeaveLines(l, r)
 	}
 	if r.Unwound && r.Done() == len(r.Progress) {
 		if governance.UnwindLeftovers(l, r); r.Done() == len(r.Progress) {
@@ -96,7 +107,15 @@ func advance(l governance.Ledger, r *governance.Request) {
 	}
 }
 
-func unfinished(p governance.Progress) bool { return p.Status != api.StepStatusSucceeded }
+// left reports whether any step with this goal has yet to succeed.
+func left(r *governance.Request, goal governance.Goal) bool {
+	for position, step := range r.Steps() {
+		if step.Goal == goal && r.Progress[position].Status != api.StepStatusSucceeded {
+			return true
+		}
+	}
+	return false
+}
 
 // unwind works the endings out from the holds of this moment, since the requests
 // that ran in between may have changed them. What people approved is not widened.

@@ -73,6 +73,10 @@ func (r *run) begin(l *store.Ledger, request *governance.Request, position int) 
 	if request.Stop != nil && progress.Phase == "" {
 		return nil
 	}
+	if planned := request.Step(position); request.Plan.Restore && planned.Goal == governance.Present && progress.Phase == "" && !governance.Restores(l, planned) {
+		*progress = governance.Progress{Status: api.StepStatusSucceeded, Action: api.ActionNone}
+		return nil
+	}
 	step, err := r.Planner.Bind(request, position)
 	if err != nil {
 		fail(l, request, position, &api.Failure{Code: "LateValueInvalid", Message: fmt.Sprintf("A value from an earlier step cannot be used: %v.", err)})

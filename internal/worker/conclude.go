@@ -69,6 +69,10 @@ func (t *task) conclude(l *store.Ledger, r *governance.Request, res result) {
 func (t *task) account(l governance.Ledger, r *governance.Request, a *governance.Assignment) {
 	for _, sent := range t.writes {
 		recordWrite(l, r, t.position, sent)
+		// What was let go is gone, or this would not have been sent.
+		if a != nil && a.Left && t.step.Goal == governance.Present {
+			a.Left = false
+		}
 	}
 	switch {
 	case a == nil:
@@ -124,11 +128,7 @@ func (t *task) establish(l governance.Ledger, r *governance.Request, a *governan
 		progress.Action = api.ActionCreate // what it found was its own first try
 	}
 	a.Object, a.Status, a.Origin, a.Drift = object, api.AssignmentStatusActive, progress.Origin, nil
-	a.AzureID, a.Outputs = progress.AzureID, progress.Outputs
-	// Whoever asks for repair has it for as long as the assignment lasts, unless a request of its own says otherwise.
-	if !r.Plan.Restore && (!wasLive || r.Input.OnDrift != "" || !governance.ManyHolds(a.Kind)) {
-		a.OnDrift = r.Input.OnDrift
-	}
+	a.AzureID, a.Outputs, a.Left = progress.AzureID, progress.Outputs, a.Left && a.Origin == api.OriginFound
 	if res.read || t.resource.Virtual {
 		a.ConfirmedAt, a.CheckAt = l.Now(), time.Time{}
 	} else {

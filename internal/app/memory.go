@@ -1,0 +1,37 @@
+package app
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	// roomyHeap is what the heap may always grow to before it is collected.
+	roomyHeap = 64 << 20
+	// leastGrowth is by how many percent a large heap may grow.
+	leastGrowth = 50
+	paceEvery   = 100 * time.Millisecond
+)
+
+// paceCollector gives a small heap more room than Go's default of twice its size,
+// which spends a fifth of a busy replica's time on collecting, and a large heap
+// less. A memory limit would do the first too, but starves the process once it
+// really needs more. Setting GOGC turns this off.
+func paceCollector(ctx context.Context) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	for ticks, current := time.Tick(paceEvery), 0; ctx.Err() == nil; <-ticks {
+		metrics.Read(inUse)
+		live := max(inUse[0].Value.Uint64()+inUse[1].Value.Uint64(), roomyHeap/4)
+		// In steps, since each change stops the world for a moment.
+		if growth := max(int(roomyHeap*100/live)-100, leastGrowth) / 25 * 25; growth != current {
+			current = growth
+			debug.SetGCPercent(growth)
+		}
+	}
+}
