@@ -15,9 +15,8 @@ test:
 build:
 	go build -o bin/ ./cmd/...
 
-# sqlc needs no C compiler when it is built without cgo.
 generate:
-	CGO_ENABLED=0 go generate ./...
+	go generate ./...
 
 lint:
 	$(GOLANGCI_LINT) run ./...
@@ -44,7 +43,7 @@ release:
 		echo "$$name"; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -buildvcs=true -ldflags "-s -w -X main.version=$(VERSION)" \
 			-o "dist/$$name/" ./cmd/server ./cmd/tenantry; \
-		git archive HEAD docs deploy | tar -x -C "dist/$$name"; \
+		git archive HEAD README.md docs deploy | tar -x -C "dist/$$name"; \
 		if [ "$$os" = windows ]; then (cd dist && zip -qr "$$name.zip" "$$name"); \
 		else tar -C dist -czf "dist/$$name.tar.gz" "$$name"; fi; \
 		rm -r "dist/$$name"; \
