@@ -71,6 +71,7 @@ func (w *wire) account(ctx context.Context, b bucket, header http.Header, refusa
 	}
 	remaining := lowestRemaining(header)
 	if !math.IsInf(remaining, 1) {
+		w.instruments.recordRemaining(ctx, b, remaining)
 		w.Budget.Observe(ctx, b.key, b.capacity, b.perSecond, remaining, age)
 	}
 	// Any other 429 is one busy resource, which is no reason for other calls to wait.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"path"
 	"strconv"
 	"time"
 
@@ -21,6 +22,7 @@ type instruments struct {
 	tracer           trace.Tracer
 	calls, throttled metric.Int64Counter
 	duration         metric.Float64Histogram
+	remaining        metric.Int64Histogram
 }
 
 func newInstruments(options Options) (*instruments, error) {
@@ -39,7 +41,11 @@ func newInstruments(options Options) (*instruments, error) {
 	duration, durationErr := meter.Float64Histogram("tenantry.arm.duration", metric.WithUnit("s"),
 		metric.WithDescription("How long ARM took to answer."),
 		metric.WithExplicitBucketBoundaries(0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 70))
-	return &instruments{tracers.Tracer(instrumentationName), calls, throttled, duration}, errors.Join(callsErr, throttledErr, durationErr)
+	remaining, remainingErr := meter.Int64Histogram("tenantry.arm.remaining", metric.WithUnit("{call}"),
+		metric.WithDescription("How many calls ARM said were left in its budget, by the bucket charged."),
+		metric.WithExplicitBucketBoundaries(0, 5, 10, 25, 50, 100, 150, 200, 250))
+	return &instruments{tracers.Tracer(instrumentationName), calls, throttled, duration, remaining},
+		errors.Join(callsErr, throttledErr, durationErr, remainingErr)
 }
 
 // measure starts a call's span, and returns what ends it.
@@ -73,6 +79,10 @@ func (i *instruments) measure(request *http.Request, c *call) (end func(status i
 			i.countThrottled(ctx, c, "arm")
 		}
 	}
+}
+
+func (i *instruments) recordRemaining(ctx context.Context, b bucket, remaining float64) {
+	i.remaining.Record(ctx, int64(remaining), metric.WithAttributes(attribute.String("bucket", path.Base(b.key))))
 }
 
 func (i *instruments) countThrottled(ctx context.Context, c *call, by string) {

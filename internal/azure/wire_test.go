@@ -276,10 +276,10 @@ func TestCallsAreTracedCountedAndCorrelated(t *testing.T) {
 	t.Parallel()
 	spans, metrics := tracetest.NewSpanRecorder(), sdkmetric.NewManualReader()
 	tracers := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
-	w := newWorld(t, azuresim.Options{}, Options{TracerProvider: tracers, MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(metrics))})
+	w := newWorld(t, azuresim.Options{}, Options{Budget: &ledger{}, TracerProvider: tracers, MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(metrics))})
 	ctx, parent := tracers.Tracer("test").Start(t.Context(), "step")
 	id := uuid.NewString()
-	w.answer(http.StatusTooManyRequests, "TenantRequestsThrottled", nil)
+	w.answer(http.StatusTooManyRequests, "TenantRequestsThrottled", map[string]string{"x-ms-ratelimit-remaining-subscription-deletes": "3"})
 	_, err := w.client("home").Delete(WithCorrelation(ctx, id), newGrant(homeSub))
 	require.Equal(t, id, failed(t, err).CorrelationID)
 
@@ -294,10 +294,14 @@ func TestCallsAreTracedCountedAndCorrelated(t *testing.T) {
 		if sum, ok := m.Data.(metricdata.Sum[int64]); ok {
 			got[m.Name] = fmt.Sprint(sum.DataPoints[0].Value, " ", sum.DataPoints[0].Attributes.Encoded(attribute.DefaultEncoder()))
 		}
+		if counts, ok := m.Data.(metricdata.Histogram[int64]); ok {
+			got[m.Name] = fmt.Sprint(counts.DataPoints[0].Sum, " ", counts.DataPoints[0].Attributes.Encoded(attribute.DefaultEncoder()))
+		}
 	}
 	require.Equal(t, map[string]string{
 		"tenantry.arm.calls":     "1 status=4xx,type=Microsoft.Authorization/roleAssignments,verb=DELETE",
 		"tenantry.arm.throttled": "1 by=arm,type=Microsoft.Authorization/roleAssignments",
 		"tenantry.arm.duration":  "s",
+		"tenantry.arm.remaining": "3 bucket=deletes",
 	}, got)
 }
