@@ -30,6 +30,9 @@ spec:
       containers:
         - name: server
           image: tenantry
+          env:
+            # Go does not know of the container's memory limit, so keep this a little below it.
+            - {name: GOMEMLIMIT, value: 900MiB}
           envFrom:
             - secretRef: {name: tenantry}
           ports:
