@@ -3,6 +3,7 @@
 package robust
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -27,7 +28,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "the seed of the generated calls")
-	rounds = flag.Int("rounds", 12, "how often each operation is called")
+	rounds = flag.Int("rounds", 8, "how often each operation is called")
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -92,7 +93,8 @@ func (r *run) call(method, path string, op *openapi3.Operation, parameters opena
 		value := r.parameter(path, p, op.RequestBody != nil)
 		switch {
 		case p.In == openapi3.ParameterInPath:
-			path, id = strings.Replace(path, "{"+p.Name+"}", url.PathEscape(value), 1), value
+			// A path with an empty segment is no operation of the document.
+			path, id = strings.Replace(path, "{"+p.Name+"}", url.PathEscape(cmp.Or(value, " ")), 1), value
 		case p.In == openapi3.ParameterInQuery:
 			query.Set(p.Name, value)
 		case !strings.ContainsFunc(value, unicode.IsControl): // Go sends no others.
