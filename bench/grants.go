@@ -99,9 +99,6 @@ func oneTenantBehindAnother(b *bench) {
 	probe() // fills the caches
 	idle := timed(20, probe)
 
-	w.submit(grants(800, 2))
-	w.until("SELECT NOT EXISTS (SELECT FROM requests WHERE status = 'Queued')")
-	small := w.memory()
 	// The probes start as the backlog arrives, which is the worst moment.
 	flooded := make(chan struct{})
 	go func() { defer close(flooded); w.submit(grants(8000, 2)) }()
@@ -109,7 +106,17 @@ func oneTenantBehindAnother(b *bench) {
 	<-flooded
 	b.goal("One tenant's request while another's 8,000 arrive and wait", "p99 within 2 times idle", busy.p99() <= 2*idle.p99(), "p99 %s; idle %s", ms(busy.p99()), ms(idle.p99()))
 	w.memoryGoal()
-	b.figure("· with a tenth of that backlog", "%d MiB", small)
+}
+
+func memoryUnderBacklog(b *bench) {
+	w := b.world(fixed(20), 1)
+	peakAfter := func(more int) int {
+		w.submit(grants(more, 20))
+		w.until("SELECT NOT EXISTS (SELECT FROM requests WHERE status = 'Queued')")
+		return w.memory()
+	}
+	small, large := peakAfter(4000), peakAfter(36_000)
+	b.goal("Memory as a backlog grows from 4,000 to 40,000", fmt.Sprintf("flat, under %d MiB", memoryGoal), large < memoryGoal, "%d MiB, then %d MiB", small, large)
 }
 
 func massExpiry(b *bench) {

@@ -28,6 +28,7 @@ var scenarios = []scenario{
 	{"crosstenant", crossTenantJob},
 	{"accept", acceptRate},
 	{"fairness", oneTenantBehindAnother},
+	{"backlog", memoryUnderBacklog},
 	{"expiry", massExpiry},
 	{"takeover", takeover},
 	{"planning", largestPlans},

@@ -76,6 +76,7 @@ func readsAtScale(b *bench) {
 	name := func(i int) string { return fmt.Sprintf("`%.45s`", reads[i].path) }
 	b.goal(fmt.Sprintf("%d reads and filtered lists, with %d requests stored", len(reads), w.count("requests")), "within 2 times their time with 10,000", ratio(worst) <= 2,
 		"at worst %.2f times (%s, %s); the slowest takes %s", ratio(worst), name(worst), ms(after[worst]), ms(after[slowest]))
+	w.consolePages()
 	w.memoryGoal()
 }
 

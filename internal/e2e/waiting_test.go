@@ -188,6 +188,28 @@ func TestAGrantIsRemovedAlthoughItsScopeIsGone(t *testing.T) {
 	require.Equal(t, api.AssignmentStatusRemoved, r.Admin.Assignment(made.AssignmentID).Status)
 }
 
+func TestOneAssignmentTakesOnlySoManyRequests(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.NoWorkers)
+	input := reader()
+	for range 2 {
+		require.Equal(t, http.StatusAccepted, post(r.Admin, "/v1/requests/batch", api.Batch{Requests: slices.Repeat([]api.RequestInput{input}, 1000)}).Status)
+	}
+	r.Admin.Post(input).Problem(http.StatusConflict, "TooManyHolds")
+}
+
+func TestARemovalDoesNotQueueBehindGrantsForItsReads(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	standing := r.Admin.Apply(reader())
+	throttle := refuse("GET", tailspin.Subscription(1)+"/resourceGroups/rg-app/providers/Microsoft.Authorization/policyAssignments", 1, http.StatusTooManyRequests, "SubscriptionRequestsThrottled")
+	throttle.Headers = map[string]string{"Retry-After": "300"}
+	r.Sim.AddFault(throttle)
+	held := waiting(r.Admin, r.Admin.Submit(tailspin.TagPolicy(tailspin.Group("rg-app"), "tags")).ID, "Throttled")
+	removal := waiting(r.Admin, r.Admin.Submit(rig.Remove(standing)).ID, "Throttled")
+	require.True(t, removal.Waiting.Until.Before(held.Waiting.Until.Add(-time.Minute)), "it asks again long before the line's end")
+}
+
 func TestAFullBacklogRefusesGrantsAndTakesRemovals(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, rig.NoWorkers, rig.Config(func(c *config.Config) { c.Limits.Backlog = 2 }))

@@ -51,7 +51,7 @@ func TakeHold(l Ledger, a *Assignment, r *Request, step *Step, changed bool) Hol
 	}
 	defer a.heedHolds()
 	switch held := a.HoldBy(step.Holder); {
-	case r.Plan.Restore && held == nil && !step.Holder.IsZero(): // a part of an identity that Azure has made anew
+	case r.Plan.Restore && held == nil && !step.Holder.IsZero(): // an earlier part, or the grant of an identity that Azure has made anew
 		return addHold(l, a, r, Hold{HeldBy: step.Holder, Prerequisite: step.Prerequisite, OnDrift: l.Assignment(step.Holder).OnDrift})
 	case r.Plan.Restore:
 		return HoldID{}
@@ -87,16 +87,19 @@ func (a *Assignment) heedHolds() {
 	}
 }
 
-// Restores reports whether a step of a Restore plan is about something that is
-// held. The plan is made from the spec, so it may have parts that were removed
-// since, or that were never granted.
-func Restores(l Ledger, step *Step) bool {
+// Skips reports whether the request is a repair, and the step about a part that
+// is not held. A repair's plan is made from the spec, so it may have parts that
+// were removed since, or never granted. A rollback does bring earlier parts back.
+func (r *Request) Skips(l Ledger, step *Step) bool {
+	if !r.Plan.Restore || !r.Rollout.IsZero() || step.Holder.IsZero() {
+		return false
+	}
 	holder := l.Assignment(step.Holder)
 	if holder == nil {
 		return true
 	}
 	l.Preload(holder.Parts...)
-	return slices.ContainsFunc(holder.Parts, func(id AssignmentID) bool {
+	return !slices.ContainsFunc(holder.Parts, func(id AssignmentID) bool {
 		if !step.Assignment.IsZero() {
 			return id == step.Assignment
 		}

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -63,9 +64,20 @@ func (in *Intake) weigh(l *store.Ledger, rules *auth.Rules, s Submission, positi
 		problem = superseded(l, l.Request(s.RetryOf))
 	}
 	if problem == nil && r.Plan.Removal == nil {
-		problem = in.withinLimits(l, r)
+		problem = cmp.Or(crowdedOut(l.Assignment(r.Plan.Target)), in.withinLimits(l, r))
 	}
 	return r, verdict, problem
+}
+
+// mostClaims bounds an assignment's document, which every step on it reads and writes.
+const mostClaims = 2000
+
+func crowdedOut(a *governance.Assignment) *governance.Problem {
+	if a == nil || len(a.Line)+len(a.Awaiting)+len(a.Holds) < mostClaims {
+		return nil
+	}
+	return governance.Refuse(governance.Conflict, "", "TooManyHolds",
+		"%s has %d holds and unfinished requests, which is the most that one assignment may have. Let some end, or ask for it once, for longer.", a.Summary, mostClaims)
 }
 
 // superseded refuses a retry that would undo what a later request did.

@@ -32,7 +32,7 @@ func (p *Planner) Forecast(l governance.Ledger, r *governance.Request) (problem,
 			progress.Action = api.ActionRun
 			continue
 		}
-		if r.Plan.Restore && !governance.Restores(l, planned) {
+		if r.Skips(l, planned) {
 			progress.Action = api.ActionNone
 			continue
 		}

@@ -16,6 +16,8 @@ import (
 type result struct {
 	// err is a failure or, if ARM's cause is a passing one, a wait.
 	err error
+	// deleteHeld says that err is the delete's own, and not a read's before or after it.
+	deleteHeld bool
 	// phase is where the step goes on from, if it is not over.
 	phase      governance.Phase
 	resume     string

@@ -73,7 +73,7 @@ func (r *run) begin(l *store.Ledger, request *governance.Request, position int) 
 	if request.Stop != nil && progress.Phase == "" {
 		return nil
 	}
-	if planned := request.Step(position); request.Plan.Restore && planned.Goal == governance.Present && progress.Phase == "" && !governance.Restores(l, planned) {
+	if progress.Phase == "" && request.Skips(l, request.Step(position)) {
 		*progress = governance.Progress{Status: api.StepStatusSucceeded, Action: api.ActionNone}
 		return nil
 	}

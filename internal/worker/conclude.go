@@ -48,7 +48,7 @@ func (t *task) conclude(l *store.Ledger, r *governance.Request, res result) {
 
 	switch {
 	case res.err != nil:
-		t.setBack(l, r, res.err)
+		t.setBack(l, r, res)
 		return
 	case res.phase == governance.Polling:
 		patience := cmp.Or(t.resource.Patience, operationPatience)
@@ -160,14 +160,18 @@ func (t *task) end(l governance.Ledger, r *governance.Request, a *governance.Ass
 }
 
 // setBack waits if the cause is one that passes, and otherwise fails the step.
-func (t *task) setBack(l governance.Ledger, r *governance.Request, err error) {
-	refusal := azure.AsError(err)
-	switch problem := governance.AsProblem(err); {
+func (t *task) setBack(l governance.Ledger, r *governance.Request, res result) {
+	refusal := azure.AsError(res.err)
+	switch problem := governance.AsProblem(res.err); {
 	case refusal != nil && refusal.Cause != "":
 		d := delay{reason: string(refusal.Cause), detail: refusal.Message, after: refusal.RetryAfter, patience: refusal.Cause.Patience()}
 		// Running short of our own budget, or reading before ARM has caught up, is nothing that ARM refused.
 		if refusal.Sent || (refusal.Cause != azure.Throttled && refusal.Cause != azure.Replication) {
 			d.failure = refusal.Failure()
+		}
+		// The line for reads may be full of grants, so a removal tries again soon and does not take a place at its end.
+		if t.step.Goal == governance.Absent && refusal.Cause == azure.Throttled && !refusal.Sent && !res.deleteHeld {
+			d.after = 0
 		}
 		t.wait(l, r, d)
 	case refusal != nil:

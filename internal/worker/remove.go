@@ -29,7 +29,7 @@ func (t *task) remove(ctx context.Context, arm *azure.Client) result {
 	t.wrote(http.MethodDelete, ref, err)
 	switch {
 	case err != nil:
-		return result{err: err}
+		return result{err: err, deleteHeld: true}
 	case answer.Resume != "":
 		return result{action: api.ActionDelete}.with(answer)
 	default:

@@ -46,11 +46,15 @@ type Options struct {
 	// POST, unless it is a dry run. Calls past the rate limit are left out,
 	// because recording each would be the load that the limit is there to shed.
 	Refused func(ctx context.Context, caller governance.Caller, operationID string, p *governance.Problem)
+
+	roomWait time.Duration
 }
 
 type edge struct {
 	Options
 	rates *rates
+	// Those without a token have a room of their own, so that they cannot fill the callers'.
+	callersRoom, openRoom *room
 }
 
 // New returns the router of the API, its document and the health probes. Routes
@@ -68,7 +72,7 @@ func New(server api.StrictServerInterface, opts Options) (*chi.Mux, error) {
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
 	opts.PublicURL = strings.TrimRight(opts.PublicURL, "/")
-	e := &edge{Options: opts, rates: newRates(opts.RatePerSecond, opts.Burst)}
+	e := &edge{Options: opts, rates: newRates(opts.RatePerSecond, opts.Burst), callersRoom: newRoom(opts.roomWait), openRoom: newRoom(opts.roomWait)}
 
 	mux := chi.NewRouter()
 	mux.Use(e.instrument(), e.observe)

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,12 @@ func (e *edge) guard(op *operation, next http.Handler) http.Handler {
 			WriteProblem(w, r, err)
 			return
 		}
+		leave, problem := e.makeRoom(op, r)
+		if problem != nil {
+			WriteProblem(w, r, problem)
+			return
+		}
+		defer leave()
 		if problem := c.readParameters(r).Join(c.readBody(w, r)); problem != nil {
 			e.refuse(w, r, problem)
 			return
@@ -45,6 +52,26 @@ func (e *edge) admit(c *call, r *http.Request) error {
 	}
 	c.caller = caller
 	return e.rates.take(sender{principal: caller.Principal})
+}
+
+// makeRoom holds a large body back, unread, while too many others are worked on.
+func (e *edge) makeRoom(op *operation, r *http.Request) (leave func(), problem *governance.Problem) {
+	length := r.ContentLength
+	if length < 0 {
+		// A body in chunks shows whether it is small only by ending. If it breaks off, readBody says so.
+		start := bufio.NewReaderSize(r.Body, smallBody+1)
+		if seen, _ := start.Peek(smallBody + 1); len(seen) <= smallBody {
+			length = 0
+		}
+		r.Body = io.NopCloser(start)
+	}
+	switch {
+	case 0 <= length && length <= smallBody, length > op.maxBody:
+		return func() {}, nil
+	case op.open:
+		return e.openRoom.enter(r.Context(), length)
+	}
+	return e.callersRoom.enter(r.Context(), length)
 }
 
 func (e *edge) refuse(w http.ResponseWriter, r *http.Request, problem *governance.Problem) {
