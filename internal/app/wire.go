@@ -105,12 +105,15 @@ func (s *service) wireRouter() (err error) {
 	s.router, err = edge.New(s.Server, edge.Options{
 		Authenticate: s.verifier.Verify, PublicURL: s.cfg.PublicURL, RatePerSecond: s.cfg.Limits.RatePerSecond, Burst: s.cfg.Limits.Burst,
 		Logger: s.log, TracerProvider: s.tel.TracerProvider, MeterProvider: s.tel.MeterProvider, Ready: s.ready,
-		Refused: func(ctx context.Context, caller governance.Caller, operation string, problem *governance.Problem) {
-			s.Intake.Refused(ctx, api.EventData{Actor: caller.Actor(), Summary: operation}, "", problem)
-		},
+		Refused: s.refused,
 	})
 	s.handler = s.router
 	return err
+}
+
+// refused records input that was turned away before it reached intake.
+func (s *service) refused(ctx context.Context, caller governance.Caller, operation string, problem *governance.Problem) {
+	s.Intake.Refused(ctx, api.EventData{Actor: caller.Actor(), Summary: operation}, "", problem)
 }
 
 func (s *service) ready(ctx context.Context) error {

@@ -1,11 +1,7 @@
 package app
 
 import (
-	"context"
-
-	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/console"
-	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/handlers/edge"
 )
 
@@ -18,9 +14,7 @@ func (s *service) wireConsole() error {
 		API: s.Server, PublicURL: s.cfg.PublicURL, Entra: s.cfg.Auth, Logger: s.log,
 		ClientID: cfg.ClientID, ClientSecret: cfg.ClientSecret, Tenants: cfg.TenantIDs, SessionKey: cfg.SessionKey.Bytes(),
 		Limiter: edge.NewLimiter(s.cfg.Limits.RatePerSecond, s.cfg.Limits.Burst),
-		Refused: func(ctx context.Context, caller governance.Caller, operation string, problem *governance.Problem) {
-			s.Intake.Refused(ctx, api.EventData{Actor: caller.Actor(), Summary: operation}, "", problem)
-		},
+		Refused: s.refused,
 	})
 	if err == nil {
 		s.router.Mount(console.Path, pages)
