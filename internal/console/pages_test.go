@@ -3,6 +3,7 @@ package console_test
 import (
 	"encoding/json"
 	"html"
+	"io"
 	"net/http"
 	"net/url"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/app"
 	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/sandbox"
 	"github.com/tenantry/tenantry/internal/testing/rig"
@@ -104,7 +106,7 @@ func TestRollouts(t *testing.T) {
 	require.Contains(t, approver.get("/").html, at)
 	require.Contains(t, approver.get(at).html, rollout.Plan.Hash)
 	press(approver, "approve", url.Values{"planHash": {rollout.Plan.Hash}}, api.RolloutStatusPaused)
-	require.Regexp(t, `Wave 1 .* Wave 2 .* Failures by cause 2 targets .*RoleAssignmentLimitExceeded`, asker.page(at))
+	require.Regexp(t, `Failures by cause 2 targets .*RoleAssignmentLimitExceeded.* Wave 1 .* Wave 2`, asker.page(at))
 	require.Equal(t, 4, strings.Count(asker.get(at).html, "/targets/"))
 	require.Equal(t, 2, strings.Count(asker.get(at+"?status=Failed").html, "/targets/"))
 	require.Equal(t, http.StatusForbidden, approver.post(at+"/cancel", nil).status)
@@ -169,7 +171,8 @@ func furnish(t *testing.T, r *rig.Rig) []string {
 
 func TestEveryPage(t *testing.T) {
 	t.Parallel()
-	r := rig.Start(t)
+	r := rig.Start(t, rig.NoWorkers)
+	workers := r.Replica()
 	pages, admin := furnish(t, r), signIn(t, r, "admin")
 
 	t.Run("text stays text", func(t *testing.T) {
@@ -193,15 +196,6 @@ func TestEveryPage(t *testing.T) {
 		require.Regexp(t, `Drifted Contributor for .* / rg-app / kv-app`, admin.page("/tenants/"+tailspin.ID().String()))
 	})
 
-	t.Run("no page needs Azure", func(t *testing.T) {
-		r.Sim.AddFault(azuresim.Fault{Method: http.MethodGet, URLContains: "/subscriptions?", Times: -1, Status: http.StatusForbidden})
-		defer r.Sim.ClearFaults()
-		for _, page := range pages {
-			admin.page(page)
-		}
-		require.NotContains(t, r.Log(), "could not list a tenant's subscriptions")
-	})
-
 	t.Run("a user sees only what the API shows them", func(t *testing.T) {
 		secret := rig.Home.Grant(rig.Home.Subscription(1), rig.Home.User(5), rig.Reader)
 		secret.Reason = "Confidential"
@@ -219,5 +213,23 @@ func TestEveryPage(t *testing.T) {
 			require.Equal(t, http.StatusForbidden, refused.status, page)
 			require.NotContains(t, refused.text(), hostile, page)
 		}
+	})
+
+	t.Run("only the access page calls Azure", func(t *testing.T) {
+		// With no worker running and nothing cached, every call is a page's.
+		require.NoError(t, workers.Close())
+		cfg := *r.Config
+		cfg.Listen, cfg.PublicURL, cfg.Workers = "127.0.0.1:0", "", 0
+		cold, err := app.Start(t.Context(), &cfg, app.Options{LogWriter: io.Discard})
+		require.NoError(t, err)
+		defer cold.Close()
+		v := &visitor{t, admin.staying().Client, cold.URL() + "/console"}
+		r.Sim.ClearCalls()
+		for _, page := range pages {
+			v.page(page)
+		}
+		require.Empty(t, r.Sim.Calls())
+		v.page("/access?tenant=" + tailspin.ID().String())
+		require.NotEmpty(t, r.Sim.Calls())
 	})
 }

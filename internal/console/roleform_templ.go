@@ -453,7 +453,7 @@ func roleFormPage(v *visit) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = field(v, "principalType", "Which is a", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = field(v, "principalType", "Type of principal", "Used only with an object id.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

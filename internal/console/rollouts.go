@@ -120,6 +120,21 @@ func (g grid) retryable() bool {
 	return g.Counts.Failed > 0 && g.RolledBackBy == "" && !g.awaitsApproval() && g.Status != api.RolloutStatusCanceled
 }
 
+// sameLife reports whether all of the rollout's requests last equally long.
+func (g grid) sameLife() bool {
+	return !slices.ContainsFunc(g.Requests, func(r api.RolloutRequest) bool {
+		return r.ExpiresIn != g.Requests[0].ExpiresIn || !r.ExpiresAt.Equal(g.Requests[0].ExpiresAt)
+	})
+}
+
+func (g grid) sent() fields {
+	sent := fields{"requests": g.Requests}
+	if len(g.Overrides) > 0 {
+		sent["overrides"] = g.Overrides
+	}
+	return sent
+}
+
 // waveState says where a wave, from 1, stands.
 func (g grid) waveState(wave int) string {
 	switch {
