@@ -36,11 +36,12 @@ type Survey struct {
 	// Hidden holds the pointers of resources that cannot be seen into: linked
 	// templates, scripts, and those whose type is computed.
 	Hidden []string
-	// Unplaced holds the pointers of resources whose subscription cannot be worked out.
-	Unplaced []string
+	// Unplaced holds the pointers of what may reach a subscription that cannot be worked
+	// out, and Above those of what reaches a management group or the tenant.
+	Unplaced, Above []string
 	// Actions are the writes that it is sure to need, besides those of its roles.
 	Actions []string
-	// Reaches holds the scopes that it names as places to deploy to or to take secrets from.
+	// Reaches holds the scopes that it names as places to deploy to or to read from.
 	Reaches []string
 }
 
@@ -51,10 +52,11 @@ func (n Node) Survey(target Target) Survey {
 	for _, name := range append(sortedKeys(n.Deferred), sortedKeys(n.References)...) {
 		values[name] = nil
 	}
-	f := newSurveyor(target)
+	f := &surveyor{templateReader: newTemplateReader(target)}
 	body := decodeObject(n.Template)
-	f.walk(body, "", &templateScope{template: body, given: values, memo: map[string]json.RawMessage{}}, false)
-	for _, list := range []*[]string{&f.Actions, &f.Reaches} {
+	f.places = newPlacer(target, &f.Survey)
+	f.walk(body, "", &templateScope{template: body, given: values}, false)
+	for _, list := range []*[]string{&f.Actions, &f.Reaches, &f.Unplaced, &f.Above} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
@@ -68,17 +70,28 @@ type templateScope struct {
 	// passed and outer are set for a nested template, in place of given.
 	passed object
 	outer  *templateScope
-	memo   map[string]json.RawMessage
+}
+
+type memoKey struct {
+	scope          *templateScope
+	function, name string
 }
 
 type surveyor struct {
 	Survey
+	*templateReader
+	places *placer
+}
+
+// templateReader evaluates a template's expressions.
+type templateReader struct {
 	evaluator expr.Evaluator
+	memo      map[memoKey]json.RawMessage
 	scopes    []*templateScope // those being evaluated, innermost last
 }
 
-func newSurveyor(target Target) *surveyor {
-	f := &surveyor{}
+func newTemplateReader(target Target) *templateReader {
+	f := &templateReader{memo: map[memoKey]json.RawMessage{}}
 	roleDefinitionID := func(args []expr.Value) (expr.Value, error) {
 		const roleType = "Microsoft.Authorization/roleDefinitions"
 		if len(args) == 2 && strings.EqualFold(string(args[0].JSON), `"`+roleType+`"`) {
@@ -100,21 +113,21 @@ func newSurveyor(target Target) *surveyor {
 	return f
 }
 
-func (f *surveyor) memoized(function string, lookup func(*templateScope, string) json.RawMessage) expr.Func {
+func (f *templateReader) memoized(function string, lookup func(*templateScope, string) json.RawMessage) expr.Func {
 	return expr.OfText(func(name string) (expr.Value, error) {
-		scope, key := f.scopes[len(f.scopes)-1], function+"/"+strings.ToLower(name)
-		if _, done := scope.memo[key]; !done {
-			scope.memo[key] = nil // so that a cycle ends
-			scope.memo[key] = lookup(scope, name)
+		key := memoKey{f.scopes[len(f.scopes)-1], function, strings.ToLower(name)}
+		if _, done := f.memo[key]; !done {
+			f.memo[key] = nil // so that a cycle ends
+			f.memo[key] = lookup(key.scope, name)
 		}
-		if scope.memo[key] == nil {
+		if f.memo[key] == nil {
 			return expr.Value{}, expr.ErrLater
 		}
-		return expr.Value{JSON: scope.memo[key]}, nil
+		return expr.Value{JSON: f.memo[key]}, nil
 	})
 }
 
-func (f *surveyor) parameter(scope *templateScope, name string) json.RawMessage {
+func (f *templateReader) parameter(scope *templateScope, name string) json.RawMessage {
 	if _, value, given := rawjson.Find(scope.given, name); given {
 		return value
 	}
@@ -125,7 +138,7 @@ func (f *surveyor) parameter(scope *templateScope, name string) json.RawMessage 
 }
 
 // evaluate returns nil for what only ARM can work out.
-func (f *surveyor) evaluate(scope *templateScope, tree any) json.RawMessage {
+func (f *templateReader) evaluate(scope *templateScope, tree any) json.RawMessage {
 	template, err := expr.Compile(rawjson.Encode(tree))
 	if err != nil || tree == nil || len(f.scopes) > expr.MaxDepth {
 		return nil
@@ -137,7 +150,7 @@ func (f *surveyor) evaluate(scope *templateScope, tree any) json.RawMessage {
 }
 
 // text returns a field's value, or else the field as written.
-func (f *surveyor) text(scope *templateScope, parent object, key string) string {
+func (f *templateReader) text(scope *templateScope, parent object, key string) string {
 	if parent.text(key) == "" {
 		return ""
 	}
@@ -148,11 +161,9 @@ func (f *surveyor) text(scope *templateScope, parent object, key string) string 
 }
 
 func (f *surveyor) walk(template object, pointer string, scope *templateScope, conditional bool) {
+	f.places.followReads(scope, template.get("outputs"), pointer+"/outputs")
 	eachResource(template, pointer, func(resource object, at string) {
-		if resource.get("existing") == true {
-			return
-		}
-		resourceType := f.text(scope, resource, "type")
+		resourceType := strings.TrimRight(f.text(scope, resource, "type"), "/")
 		leaf := strings.ToLower(path.Base(resourceType))
 		properties := resource.object("properties")
 		if properties == nil {
@@ -160,15 +171,23 @@ func (f *surveyor) walk(template object, pointer string, scope *templateScope, c
 		}
 		conditional := conditional || resource.get("condition") != nil || resource.get("copy") != nil
 		nested := strings.EqualFold(resourceType, deploymentType)
-		if !f.follow(scope, resource, properties) {
-			f.Unplaced = append(f.Unplaced, at)
+		deployed := string(f.evaluate(scope, resource.get("condition"))) != "false"
+		if deployed {
+			f.places.follow(scope, resource, properties, nested, at)
+		}
+		if resource.get("existing") == true {
+			return
 		}
 		if action := writeAction(resourceType); action != "" && !conditional && !slices.Contains(grantTypes, leaf) {
 			f.Actions = append(f.Actions, action)
 		}
 		switch {
-		case expr.Is(resourceType), leaf == "deploymentscripts", leaf == "deploymentstacks", nested && properties.object("template") == nil:
+		case leaf == "deploymentscripts": // it runs as an identity of its own, without the deployer's token
 			f.Hidden = append(f.Hidden, at)
+		case expr.Is(resourceType), leaf == "deploymentstacks", nested && properties.object("template") == nil:
+			if f.Hidden = append(f.Hidden, at); deployed {
+				f.Unplaced = append(f.Unplaced, at)
+			}
 		case nested:
 			f.walk(properties.object("template"), at+"/properties/template", scope.nest(properties), conditional)
 		case slices.Contains(grantTypes, leaf):
@@ -178,7 +197,9 @@ func (f *surveyor) walk(template object, pointer string, scope *templateScope, c
 			}
 			if role.Scope == "" {
 				role.Scope = f.text(scope, properties, "scope")
-				f.reach(role.Scope)
+			}
+			if deployed {
+				f.places.followGrant(scope, properties, at)
 			}
 			role.CrossTenant = properties.get("delegatedManagedIdentityResourceId") != nil
 			if properties == nil {
@@ -187,28 +208,6 @@ func (f *surveyor) walk(template object, pointer string, scope *templateScope, c
 			f.Roles = append(f.Roles, role)
 		}
 	})
-}
-
-// follow notes the scopes that a resource names, and reports whether its subscription is known.
-func (f *surveyor) follow(scope *templateScope, resource, properties object) bool {
-	if string(f.evaluate(scope, resource.get("condition"))) == "false" {
-		return true
-	}
-	f.reach(f.text(scope, resource, "scope"))
-	for _, passed := range properties.object("parameters") {
-		f.reach(f.text(scope, asObject(passed).object("reference").object("keyVault"), "id"))
-	}
-	subscription := f.text(scope, resource, "subscriptionId")
-	if guid.MatchString(strings.ToLower(subscription)) {
-		f.reach("/subscriptions/" + subscription)
-	}
-	return !expr.Is(subscription)
-}
-
-func (f *surveyor) reach(scope string) {
-	if strings.HasPrefix(strings.ToLower(scope), "/subscriptions/") {
-		f.Reaches = append(f.Reaches, scope)
-	}
 }
 
 // writeAction is the right to deploy a resource type, or "" if the type does not say.
@@ -222,7 +221,7 @@ func writeAction(resourceType string) string {
 	case expr.Is(resourceType), !strings.Contains(namespace, "."), strings.Contains(lower, "/providers/"):
 		return ""
 	}
-	return strings.TrimSuffix(resourceType, "/") + "/write"
+	return resourceType + "/write"
 }
 
 // GroupWrite is the right to make or change a resource group.
@@ -234,7 +233,7 @@ func (s *templateScope) nest(deployment object) *templateScope {
 	if !inner && s.template.get("languageVersion") == nil {
 		return s
 	}
-	nested := &templateScope{template: deployment.object("template"), passed: deployment.object("parameters"), outer: s, memo: map[string]json.RawMessage{}}
+	nested := &templateScope{template: deployment.object("template"), passed: deployment.object("parameters"), outer: s}
 	if nested.passed == nil && deployment.get("parameters") != nil || deployment.get("parametersLink") != nil {
 		nested.template = nil // its defaults may be overridden by values that cannot be seen
 	}

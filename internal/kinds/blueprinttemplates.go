@@ -97,10 +97,18 @@ func (b *assigning) surveyTemplate(n *blueprint.Node, scope armid.Scope, step *g
 		}
 		b.showTemplateRole(scope, written, id)
 	}
-	if len(survey.Unplaced) > 0 && b.Tenant.Lighthouse() {
+	// The managing tenant's own token is the one that reaches every customer.
+	manager, _ := b.Azure.ManagingTenant(b.Tenant)
+	if len(survey.Unplaced) > 0 && (b.Tenant.Lighthouse() || manager == b.Tenant.ID) {
 		b.fault("/version", "SubscriptionUnknown",
-			"The subscriptionId at %s of its template cannot be worked out, and through Lighthouse it could be another customer's. Pass it whole, as a parameter of the blueprint.",
+			"The subscription that its template reaches at %s cannot be worked out, and through Lighthouse it could be another customer's. "+
+				"Build the id with resourceId or pass it whole as a parameter of the blueprint, and write linked templates inline.",
 			strings.Join(survey.Unplaced, ", "))
+	}
+	if len(survey.Above) > 0 && b.Tenant.Lighthouse() {
+		b.fault("/version", "AboveSubscription",
+			"At %s its template reaches above the subscriptions, which through Lighthouse is the managing tenant. Take that out, or reach the tenant directly.",
+			strings.Join(survey.Above, ", "))
 	}
 	if unseen := sortedSet(slices.Concat(survey.Hidden, survey.Unplaced)); len(unseen) > 0 {
 		b.warn("The plan cannot see all that its template does at %s.", strings.Join(unseen, ", "))

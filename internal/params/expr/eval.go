@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -32,7 +33,9 @@ var ErrLater = errors.New("the value is not known yet")
 // for concurrent use.
 type Evaluator struct {
 	Funcs Funcs
-	work  int
+	// Unknown, if set, stands for each part that cannot be worked out, so that the rest can be.
+	Unknown json.RawMessage
+	work    int
 }
 
 // Eval returns a template's value, or ErrLater if part of it is not known yet.
@@ -72,7 +75,7 @@ func (e *Evaluator) reduce(n *node) (*node, error) {
 		if rest.args[i], err = e.reduce(arg); err != nil {
 			return nil, err
 		}
-		if conditional && !pending(rest.args[0]) {
+		if conditional && !pending(rest.args[0]) && !bytes.Equal(rest.args[0].value.JSON, e.Unknown) {
 			return e.choose(rest.args[0].value.JSON, n.args[1], n.args[2])
 		}
 	}
@@ -83,6 +86,9 @@ func (e *Evaluator) reduce(n *node) (*node, error) {
 		return nil, errTooMuch
 	}
 	value, err := e.apply(rest)
+	if err != nil && e.Unknown != nil {
+		value, err = Value{JSON: e.Unknown}, nil
+	}
 	if errors.Is(err, ErrLater) {
 		return rest, nil
 	}
