@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
@@ -27,6 +28,8 @@ const (
 	blueprintAssignmentType armid.Type = "Tenantry/blueprintAssignments"
 	// mostBlueprintSteps bounds a plan, whose progress is saved whole after each step.
 	mostBlueprintSteps = 1000
+	// readingToAccept is how old a reading of a subscription's groups, policies and permissions may be to accept a request.
+	readingToAccept = 5 * time.Second
 )
 
 var blueprintResources = []*Resource{blueprintAssignments, resourceGroups, stacks}
@@ -59,6 +62,7 @@ type assigning struct {
 	subscription armid.Scope
 	site         blueprint.Target
 	deny         denySettings
+	maxAge       time.Duration
 	// parts are what the assignment holds from earlier requests.
 	parts []*governance.Assignment
 
@@ -75,9 +79,21 @@ type assigning struct {
 	told map[api.Fault]bool
 }
 
+// planBlueprintAssignment refuses and adopts only by fresh readings. The worker reads again before it writes.
 func planBlueprintAssignment(p *planning) {
+	if !p.plan.Adopt && p.ok() {
+		blank := p.plan
+		if planBlueprint(p, readingToAccept); p.err != nil || p.ok() {
+			return
+		}
+		p.plan, p.faults = blank, nil
+	}
+	planBlueprint(p, 0)
+}
+
+func planBlueprint(p *planning, maxAge time.Duration) {
 	b := &assigning{
-		planning: p, in: *p.Input.BlueprintAssignment, done: map[string][]int{}, sources: map[string]source{}, reads: map[string][]string{},
+		planning: p, maxAge: maxAge, in: *p.Input.BlueprintAssignment, done: map[string][]int{}, sources: map[string]source{}, reads: map[string][]string{},
 		grants: map[governance.AssignmentID]int{}, standing: map[string][]standingPolicy{}, permissions: map[string]*azure.Role{}, told: map[api.Fault]bool{},
 	}
 	compiled := b.readRequest()
@@ -141,14 +157,12 @@ func (b *assigning) readSubscription() bool {
 		SubscriptionID: home.ID.String(), TenantID: b.Tenant.ID.String(), DisplayName: home.DisplayName,
 		Location: shortRegion(cmp.Or(b.in.Location, b.Tenant.Location)), Groups: map[string]string{},
 	}
-	for object, err := range b.arm.List(b.ctx, azure.Query{Type: armid.ResourceGroupType, Scope: b.subscription}) {
-		if !b.answered("/scope", err) {
-			return false
-		}
+	groups, err := b.arm.RecentList(b.ctx, azure.Query{Type: armid.ResourceGroupType, Scope: b.subscription}, b.maxAge)
+	for _, object := range groups {
 		group := open[struct{}](object)
 		b.site.Groups[strings.ToLower(group.Name)] = shortRegion(group.Location)
 	}
-	return true
+	return b.answered("/scope", err)
 }
 
 func shortRegion(location string) string { return string(region([]byte(location))) }
@@ -251,7 +265,7 @@ func (b *assigning) need(field string, scope armid.Scope, action string) {
 	}
 	for _, at := range []armid.Scope{scope.Container(), scope} {
 		if b.permissions[at.Key()] == nil {
-			permitted, err := b.arm.Permissions(b.ctx, at)
+			permitted, err := b.arm.RecentPermissions(b.ctx, at, b.maxAge)
 			if !b.answered(field, err) {
 				return
 			}

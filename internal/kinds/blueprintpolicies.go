@@ -185,10 +185,10 @@ func (b *assigning) standingAt(n *blueprint.Node, scope armid.Scope) []standingP
 	if listed || (n.ResourceGroup != "" && b.site.Groups[strings.ToLower(n.ResourceGroup)] == "") {
 		return standing
 	}
-	for object, err := range b.arm.List(b.ctx, azure.Query{Type: armid.PolicyAssignment, Scope: scope, AtScope: true}) {
-		if b.answered("/scope", err) {
-			standing = append(standing, standingPolicy{open[assignedPolicy](object), object})
-		}
+	objects, err := b.arm.RecentList(b.ctx, azure.Query{Type: armid.PolicyAssignment, Scope: scope, AtScope: true}, b.maxAge)
+	b.answered("/scope", err)
+	for _, object := range objects {
+		standing = append(standing, standingPolicy{open[assignedPolicy](object), object})
 	}
 	b.standing[scope.Key()] = standing
 	return standing

@@ -82,6 +82,43 @@ func TestATemplateStaysInItsTenant(t *testing.T) {
 		`"resources":[{"type":"Microsoft.Resources/deployments","name":"n","subscriptionId":"[toLower('X')]","properties":{"template":{"resources":[]}}}]`, "")))
 	r.Admin.Post(assign(t, rig.Contoso, "computed", "1", "")).Problem(http.StatusUnprocessableEntity, "SubscriptionUnknown")
 	require.Contains(t, warnings(r.Admin.DryRun(assign(t, rig.Tailspin, "computed", "1", ""))), "cannot see all")
+	r.Admin.Post(assign(t, rig.Home, "computed", "1", "")).Problem(http.StatusUnprocessableEntity, "SubscriptionUnknown")
+
+	for name, c := range map[string]struct{ resource, code string }{
+		"scope":  {`"scope":"[trim(' x')]"`, "SubscriptionUnknown"},
+		"vault":  {`"properties":{"template":{},"parameters":{"p":{"reference":{"keyVault":{"id":"[trim(' x')]"}}}}}`, "SubscriptionUnknown"},
+		"keys":   {`"tags":{"k":"[listKeys('` + rig.Home.Vault() + `', '2024-01-01').key]"}`, "WrongTenant"},
+		"tenant": {`"scope":"/"`, "AboveSubscription"},
+	} {
+		if name != "vault" {
+			c.resource += `,"properties":{"template":{}}`
+		}
+		publish(r.Admin, name, "1", definition("", template("t", `"resources":[{"type":"Microsoft.Resources/deployments","name":"n",`+c.resource+`}]`, "")))
+		r.Admin.Post(assign(t, rig.Contoso, name, "1", "")).Problem(http.StatusUnprocessableEntity, c.code)
+	}
+	require.Empty(t, r.Writes())
+}
+
+func TestOnlyAFreshReadingRefuses(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	publish(r.Admin, "b", "1", definition(`"resourceGroups":{"app":{"name":"rg-new","location":"eastus"}}`))
+	input, group := assign(t, rig.Tailspin, "b", "1", ""), rig.Tailspin.Group("rg-new")
+	r.Plant(fmt.Sprintf(`{"id":%q,"location":"westeurope"}`, group))
+	r.Admin.Post(input).Problem(http.StatusUnprocessableEntity, "ResourceGroupElsewhere")
+	r.Sim.Remove(group)
+	require.Equal(t, []string{"create blueprintAssignments", "create resourceGroups"}, actions(r.Admin.DryRun(input)))
+}
+
+func TestAWarmPlanReadsNothing(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	input := landingZone(t, r)
+	rig.Eventually(t, "a dry run makes no call", func() bool {
+		before := len(r.Sim.Calls())
+		r.Admin.DryRun(input)
+		return len(r.Sim.Calls()) == before
+	})
 }
 
 func TestMissingRightsAreListed(t *testing.T) {
