@@ -104,13 +104,12 @@ func (b *assigning) shareGrants(n *blueprint.Node, policy int) {
 	}
 }
 
-// learnUntyped is for a blueprint's grant, the only one that does not say what type its
-// principal has. It takes that from ARM's object, and returns the outputs of a role artifact.
+// learnUntyped takes the principal's type from ARM's object if the grant does not say it, as a
+// blueprint's does not. Every grant has the outputs of a role artifact, since one may share it.
 func learnUntyped(wanted *governance.Object, object json.RawMessage) api.Outputs {
-	if open[grant](wanted.Body).Properties.PrincipalType != "" {
-		return nil
+	if open[grant](wanted.Body).Properties.PrincipalType == "" {
+		wanted.Spec = ResourceOf(armid.RoleAssignment).Spec(wanted.Scope, wanted.Name, object)
 	}
-	wanted.Spec = ResourceOf(armid.RoleAssignment).Spec(wanted.Scope, wanted.Name, object)
 	have := open[grant](object)
 	return api.Outputs{
 		"roleAssignmentId": encode(have.ID), "roleDefinitionId": encode(have.Properties.RoleDefinitionID), principalOutput: encode(have.Properties.PrincipalID),

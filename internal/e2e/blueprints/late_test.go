@@ -70,3 +70,18 @@ func TestAnUpgradeThatStartsToReadAnOutputKeepsItsParts(t *testing.T) {
 		require.Equal(t, []string{"update blueprintAssignments", "none deploymentStacks", "update policyAssignments"}, actions(request))
 	}
 }
+
+func TestARoleThatARequestHoldsTooHasItsOutputs(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	direct := rig.Tailspin.Grant(subscription, rig.Tailspin.User(7), rig.Reader)
+	direct.RoleAssignment.Description = "On call"
+	held := r.Admin.Apply(direct).Plan.Steps[0].AzureID
+	publish(r.Admin, "b", "1", definition("", role("r", rig.Reader, quoted(someone), ""),
+		template("t", `"parameters":{"id":{"type":"string"}},"resources":[]`, `,"parameters":{"id":"[artifacts('r').outputs.roleAssignmentId]"}`)))
+	input := assign(t, rig.Tailspin, "b", "1", "")
+	require.Equal(t, held, rig.Field[string](t, stepsOf(r.Admin.Apply(input), armid.DeploymentStack)[0].Body, "properties", "parameters", "id", "value"))
+	r.Admin.Apply(direct)
+	requireNoWrite(t, r, input)
+	require.Equal(t, "On call", rig.Field[string](t, r.Object(armid.RoleAssignment, held), "properties", "description"))
+}
