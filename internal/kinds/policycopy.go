@@ -26,7 +26,9 @@ func (p *planning) copyFrom(in *api.PolicyAssignment) {
 	if in.Identity != nil {
 		in.Location = cmp.Or(in.Location, source.Location)
 	}
-	inherit(&in.Metadata, source.Metadata)
+	metadata := membersOf(source.Metadata)
+	delete(metadata, partKey) // a copy is no part of its source's blueprint
+	inherit(&in.Metadata, encode(metadata))
 	inherit(&in.NonComplianceMessages, source.NonComplianceMessages)
 	inherit(&in.Overrides, source.Overrides)
 	inherit(&in.ResourceSelectors, source.ResourceSelectors)

@@ -296,3 +296,13 @@ func TestALiftedLockIsPutBack(t *testing.T) {
 	})
 	require.Equal(t, "ann", rig.Field[string](t, r.Object(armid.ResourceGroupType, group), "tags", "owner"))
 }
+
+func TestACopyOfAPartIsNoPart(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	publish(r.Admin, "b", "1", definition("", policy("p", rig.AllowedLocations, inEurope, "")))
+	part := stepsOf(r.Admin.Apply(assign(t, rig.Tailspin, "b", "1", "")), armid.PolicyAssignment)[0]
+	require.Contains(t, string(part.Body), "tenantryBlueprintPart")
+	copied := r.Admin.DryRun(api.RequestInput{TenantID: rig.Tailspin.ID(), PolicyAssignment: &api.PolicyAssignment{Scope: subscription, Name: "copy", CopyFrom: part.AzureID}})
+	require.NotContains(t, string(copied.Plan.Steps[0].Body), "tenantryBlueprintPart")
+}
