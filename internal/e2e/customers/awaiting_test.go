@@ -1,12 +1,16 @@
 package customers_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantry/tenantry/examples"
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/testing/rig"
@@ -152,4 +156,56 @@ func TestAPolicyFollowsItsDelegationInABatch(t *testing.T) {
 	require.Equal(t, api.RequestStatusQueued, requests[1].Status)
 	deploy(t, r, requests[0])
 	r.Admin.Succeeded(requests[1])
+}
+
+func TestTheCustomerIsAskedOnlyAfterApproval(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Rules(string(examples.Rules)+fmt.Sprintf(`
+  - name: onboarding
+    callers: {tenant: %s, objectIds: [%s]}
+    tenants: [%s]
+    read: true
+    request: {kinds: [delegation], scopes: "*", roles: "*", principals: "*", maxDuration: unlimited, privileged: true, approval: {count: 1, by: [*admin], otherTenants: true}}
+`, rig.Home.ID(), rig.Home.User(3), woodgrove.ID())))
+	asked := r.As("outsider").Run(woodgrove.Delegate(woodgrove.Subscription(1), "Managed services"))
+	require.Equal(t, api.RequestStatusAwaitingApproval, asked.Status)
+	r.Admin.Do(http.MethodGet, "/v1/requests/"+asked.ID+"/template", nil).Problem(http.StatusConflict, "NotAwaitingCustomer")
+
+	approved := rig.As[api.Request](r.AsWith("admin", map[string]any{"groups": []string{rig.Home.User(9).String()}}).Approve(asked), http.StatusOK)
+	require.Equal(t, api.RequestStatusAwaitingCustomer, approved.Status)
+	deploy(t, r, approved)
+	r.Admin.Succeeded(movedOn(t, r, approved))
+}
+
+func TestARequestLapsesAfterThirtyDays(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	request := r.Admin.Run(woodgrove.Delegate(woodgrove.Subscription(1), "Managed services"))
+	require.WithinDuration(t, request.CreatedAt.Add(30*24*time.Hour), request.Waiting.Deadline, time.Hour)
+
+	db, err := pgx.Connect(t.Context(), r.Info.DatabaseURL)
+	require.NoError(t, err)
+	defer db.Close(t.Context())
+	_, err = db.Exec(t.Context(), `SET tenantry.tenants = '*';
+		UPDATE requests SET lapses_at = now(), state = jsonb_set(state::jsonb, '{lapsesAt}', to_jsonb(now()))::json`)
+	require.NoError(t, err)
+
+	lapsed := movedOn(t, r, request)
+	require.Equal(t, api.RequestStatusCanceled, lapsed.Status)
+	require.Equal(t, "Lapsed", lapsed.Error.Code)
+	require.Equal(t, api.AssignmentStatusRemoved, r.Admin.Assignment(request.AssignmentID).Status)
+	r.Admin.Do(http.MethodGet, "/v1/requests/"+request.ID+"/template", nil).Problem(http.StatusConflict, "NotAwaitingCustomer")
+	retried := rig.As[api.Request](r.Admin.Do(http.MethodPost, "/v1/requests/"+request.ID+"/retry", nil), http.StatusAccepted)
+	require.Equal(t, api.RequestStatusAwaitingCustomer, retried.Status)
+}
+
+func TestTenantryCannotBeEligible(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	for _, tenant := range []rig.Tenant{woodgrove, fabrikam} {
+		input := tenant.Delegate(tenant.Subscription(1), "Managed services")
+		input.Delegation.EligibleAuthorizations = []api.EligibleAuthorization{{PrincipalID: rig.Tenantry, RoleDefinitionID: rig.Contributor}}
+		fault := r.Admin.Post(input).Problem(http.StatusUnprocessableEntity, "InvalidPrincipal").Errors[0]
+		require.Equal(t, "/delegation/eligibleAuthorizations/0/principalId", fault.Pointer)
+	}
 }

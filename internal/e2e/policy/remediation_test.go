@@ -161,3 +161,24 @@ func TestWhatCanBeKnownOfARemediationIsRefusedAtSubmission(t *testing.T) {
 	r.Admin.Apply(remediate(home, above))
 	r.As("requester").Post(assign(tailspin, ofInherit, `"remediate": true`)).Problem(http.StatusForbidden, "Forbidden")
 }
+
+func TestARemovalDoesNotWaitForTasks(t *testing.T) {
+	t.Parallel()
+	for name, separate := range map[string]bool{"remediate: true": false, "a remediation": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rig.Start(t, rig.Simulator(func(o *azuresim.Options) { o.OperationTime = time.Hour }))
+			input := assign(tailspin, ofInherit, `"name": "base", "remediate": true`)
+			made := r.Admin.Apply(assign(tailspin, ofInherit, `"name": "base"`))
+			if separate {
+				input = remediate(tailspin)
+			}
+			following := r.Admin.Submit(input)
+			rig.Eventually(t, "the task runs", func() bool { return len(r.Sim.Resources(string(armid.Remediation))) == 1 })
+			r.Admin.Apply(assign(tailspin, ofInherit, `"name": "base", "displayName": "Changed"`))
+			r.Admin.Apply(rig.Remove(made))
+			require.Empty(t, r.Sim.Resources(string(armid.PolicyAssignment)))
+			require.NotEqual(t, api.RequestStatusSucceeded, r.Admin.Request(following.ID).Status)
+		})
+	}
+}
