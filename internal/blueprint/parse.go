@@ -3,9 +3,11 @@ package blueprint
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tenantry/tenantry/internal/params"
 	"github.com/tenantry/tenantry/internal/params/rawjson"
@@ -23,12 +25,11 @@ func artifactPointer(name string) string  { return rawjson.Pointer("artifacts", 
 // draft may be unfinished. With faults the definition is nil.
 func Parse(raw json.RawMessage) (*Definition, []Fault) {
 	var r reader
-	document, err := textfile.ReadOne("blueprint.json", bytes.NewReader(raw))
-	if unreadable, ok := errors.AsType[*textfile.Error](err); ok {
-		r.add("", CodeMalformed, "%s", unreadable.Reason)
+	if err := checkNesting(raw); err != nil {
+		r.add("", CodeMalformed, "%v", err)
 		return nil, r.faults
 	}
-	def := r.definition(document.JSON)
+	def := r.definition(raw)
 	// Removing secrets adds parameters, so the size is checked on both sides of it.
 	for _, step := range []func() faults{def.checkSize, def.removeSecrets, def.checkSize} {
 		if len(r.faults) == 0 {
@@ -39,6 +40,21 @@ func Parse(raw json.RawMessage) (*Definition, []Fault) {
 		return nil, r.faults
 	}
 	return def, nil
+}
+
+// checkNesting refuses what is not JSON, or is nested deeper than a file may be.
+func checkNesting(raw json.RawMessage) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true))
+	for {
+		switch _, err := decoder.ReadToken(); {
+		case err != nil:
+			return err
+		case decoder.StackDepth() > textfile.MaxDepth:
+			return fmt.Errorf("it is nested more than %d deep", textfile.MaxDepth)
+		case decoder.StackDepth() == 0:
+			return nil
+		}
+	}
 }
 
 // reader fills structs from JSON, with a pointer for every fault.
