@@ -41,8 +41,8 @@ func (c *Client) RecentPermissions(ctx context.Context, scope armid.Scope, maxAg
 	return role, nil
 }
 
-// RecentList returns the whole of a listing of resource groups or policy assignments. It is
-// no older than maxAge, nor than this process's last write of them in the tenant.
+// RecentList returns the whole of a listing, no older than maxAge. One of resource groups
+// or policy assignments is also no older than this process's last write of them in the tenant.
 func (c *Client) RecentList(ctx context.Context, q Query, maxAge time.Duration) ([]json.RawMessage, error) {
 	return c.recently(ctx, fmt.Sprint(q), maxAge, func(ctx context.Context) iter.Seq2[json.RawMessage, error] { return c.List(ctx, q) })
 }

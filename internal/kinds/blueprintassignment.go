@@ -3,6 +3,7 @@ package kinds
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ const (
 	mostBlueprintSteps = 1000
 	// readingToAccept is how old a reading of a subscription's groups, policies and permissions may be to accept a request.
 	readingToAccept = 5 * time.Second
+	// takesOver is a warning, since a step's action goes by what Tenantry holds and so says create.
+	takesOver = "It takes over %s."
 )
 
 var blueprintResources = []*Resource{blueprintAssignments, resourceGroups, stacks}
@@ -74,6 +77,7 @@ type assigning struct {
 	// grants holds the position of each role assignment, so that none is planned twice.
 	grants      map[governance.AssignmentID]int
 	standing    map[string][]standingPolicy
+	granted     map[string][]json.RawMessage
 	permissions map[string]*azure.Role
 	// told holds the faults that an artifact has had, which others need not repeat.
 	told map[api.Fault]bool
@@ -95,6 +99,7 @@ func planBlueprint(p *planning, maxAge time.Duration) {
 	b := &assigning{
 		planning: p, maxAge: maxAge, in: *p.Input.BlueprintAssignment, done: map[string][]int{}, sources: map[string]source{}, reads: map[string][]string{},
 		grants: map[governance.AssignmentID]int{}, standing: map[string][]standingPolicy{}, permissions: map[string]*azure.Role{}, told: map[api.Fault]bool{},
+		granted: map[string][]json.RawMessage{},
 	}
 	compiled := b.readRequest()
 	if !p.ok() || !b.readSubscription() {

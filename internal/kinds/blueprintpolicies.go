@@ -170,6 +170,7 @@ func (b *assigning) standingFor(n *blueprint.Node, scope armid.Scope, policy *az
 	case i >= 0 && b.plan.Adopt:
 		match := standing[i]
 		b.standing[scope.Key()] = slices.Delete(standing, i, i+1) // no other artifact may take it too
+		b.warn(takesOver, match.ID)
 		return &match
 	case i >= 0:
 		b.warn("%s assigns the same policy with the same values. Ask with adopt to take it over, or there will be two.", standing[i].ID)

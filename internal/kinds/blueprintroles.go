@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/blueprint"
 	"github.com/tenantry/tenantry/internal/governance"
 )
@@ -57,6 +58,9 @@ func (b *assigning) addRoles(n *blueprint.Node, scope armid.Scope, part governan
 		}
 		b.notOurselves(ownField(n, field), principal)
 		add(text, "principal "+text, nil)
+		if b.plan.Adopt && seenFrom.Equal(scope) {
+			b.showAdopted(&b.plan.Steps[positions[len(positions)-1]])
+		}
 	}
 	for _, deferred := range late {
 		value := b.lateValue("/properties/principalId", lateInput{Node: blueprint.Node{Name: n.Name, Kind: n.Kind, DeferredPrincipals: &deferred}})
@@ -64,6 +68,24 @@ func (b *assigning) addRoles(n *blueprint.Node, scope armid.Scope, part governan
 		b.warn("The plan has one grant for the principal %s. If that is not exactly one principal, the step fails and grants nothing.", placeholderFor(deferred))
 	}
 	b.sources[n.Name] = source{Grants: positions}
+}
+
+// showAdopted names the role assignment of someone else's that a step will take over, if there is one.
+func (b *assigning) showAdopted(step *governance.Step) {
+	key := step.Scope.Key()
+	if _, listed := b.granted[key]; !listed {
+		var err error
+		b.granted[key], err = b.arm.RecentList(b.ctx, azure.Query{Type: armid.RoleAssignment, Scope: step.Scope, AtScope: true}, 0)
+		b.answered("/scope", err)
+	}
+	for _, object := range b.granted[key] {
+		have := open[grant](object)
+		id, _ := armid.ParseID(have.ID, armid.RoleAssignment) // what is no id is at no scope
+		if id.Scope.Equal(step.Scope) && !b.Made(&step.Object, object) &&
+			sameRole(have.Properties.RoleDefinitionID, step.Roles[0]) && strings.EqualFold(have.Properties.PrincipalID, step.Principals[0].String()) {
+			b.warn(takesOver, have.ID)
+		}
+	}
 }
 
 func (b *assigning) refuseOrdinaryGrant(role string) {

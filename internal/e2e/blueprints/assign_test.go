@@ -206,6 +206,7 @@ func TestAdoptTakesOverWhatAzureLeft(t *testing.T) {
 	for i, id := range []string{grant, tag, "", where} {
 		if a := r.Admin.Assignment(made.Plan.Steps[i+1].AssignmentID); id != "" {
 			require.Equal(t, []string{id, "adopted"}, []string{a.AzureID, string(a.Origin)})
+			require.Contains(t, warnings(made), "It takes over "+id)
 		}
 	}
 
