@@ -183,6 +183,15 @@ func TestApplyStopsForAPerson(t *testing.T) {
 	requester.exits(1, "requests", "wait", *waiting[2].ID)
 }
 
+func TestApplyStopsBehindACustomer(t *testing.T) {
+	t.Parallel()
+	scope := rig.Woodgrove.Subscription(1)
+	batch, err := json.Marshal([]any{rig.Woodgrove.Delegate(scope, "Managed services"), rig.Woodgrove.TagPolicy(scope, "tags")})
+	require.NoError(t, err)
+	requests := signIn(t, rig.Start(t), "admin").pipe(string(batch)).requests(4, "apply", "-")
+	require.Equal(t, requests[0].ID, requests[1].Waiting.RequestID)
+}
+
 func TestApplyStopsInAPausedTenantAndAtItsTimeout(t *testing.T) {
 	t.Parallel()
 	admin := signIn(t, rig.Start(t), "admin").pipe(grant(1, "Reader"))

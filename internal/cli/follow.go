@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -76,14 +75,12 @@ func (s *session) watch(ctx context.Context, request *client.Request, p *progres
 
 const waitsForEarlier = "EarlierRequest"
 
-var requestID = regexp.MustCompile(`\breq_[\w-]+`)
-
 // behindPerson reports whether a request waits for a person: itself, to resume
 // its tenant, or by way of the earlier requests that it runs after.
 func (s *session) behindPerson(ctx context.Context, request client.Request) (bool, error) {
 	for range maxChain {
 		wait := orZero(request.Waiting)
-		earlier := requestID.FindString(orZero(wait.Detail))
+		earlier := orZero(wait.RequestID)
 		switch {
 		case request.Status.Final():
 			return false, nil
