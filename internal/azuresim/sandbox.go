@@ -17,6 +17,8 @@ type Tenant struct {
 	ID   string
 	// Access is "direct" or "lighthouse".
 	Access string
+	// Delegated says that its subscriptions are delegated to home.
+	Delegated bool
 	// Subscriptions are bare GUIDs.
 	Subscriptions []string
 	Labels        map[string]string
@@ -104,7 +106,7 @@ func (w *world) seedTenant(seed tenantSeed) Tenant {
 		grantNames: map[string]*object{}, customRoles: map[string]*object{},
 	}
 	w.tenants[t.id] = t
-	seeded := Tenant{Name: t.name, ID: t.id, Access: seed.access, Labels: seed.labels}
+	seeded := Tenant{Name: t.name, ID: t.id, Access: seed.access, Delegated: seed.delegated, Labels: seed.labels}
 	top := site{tenant: t}
 	group := t.rootGroup()
 	w.put(top, newManagementGroup(t, t.id, "Tenant Root Group", ""))

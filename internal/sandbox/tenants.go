@@ -29,7 +29,8 @@ func register(ctx context.Context, db *store.Store, tenants []azuresim.Tenant) e
 				ledger.SaveTenant(id, settings(tenant))
 				return nil
 			})
-			if err != nil {
+			// A customer's subscriptions cannot be seen until they are delegated.
+			if err != nil || (settings(tenant).Access == api.AccessLighthouse && !tenant.Delegated) {
 				return err
 			}
 			return db.SaveSubscriptions(ctx, id, subscriptions(tenant))
