@@ -116,6 +116,11 @@ func (r *run) proceed(ctx context.Context) (time.Duration, error) {
 		if stopping := failure != nil || r.draining.Load(); stopping && len(ready) > 0 {
 			ready, wait = nil, 0
 		}
+		// Most requests have one step at a time, and a thousand more stacks would show in the replica's memory.
+		if len(ready) == 1 && len(inFlight) == 0 && wait == parked {
+			failure = r.attemptSafely(ctx, ready[0])
+			continue
+		}
 		for _, position := range ready[:min(len(ready), stepsAtOnce-len(inFlight))] {
 			inFlight[position] = true
 			go func() { results <- result{position, r.attemptSafely(ctx, position)} }()
