@@ -140,6 +140,7 @@ func TestRulesAsPeopleSaveThem(t *testing.T) {
 	want := parse(t, clean).rules
 	for _, text := range []string{
 		wide, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "dddddddd", "DDDDDDDD"), strings.ReplaceAll(clean, `"*"`, `['*']`),
+		strings.NewReplacer("unlimited", "Unlimited", "none", "' NONE'", "PT8H", "pt8h", "roleAssignment", "RoleAssignment", "count: 1", `count: "1"`).Replace(clean),
 	} {
 		require.Equal(t, want, parse(t, text).rules)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -23,7 +24,7 @@ func readRequest(v value, r *rule) (g grant) {
 		return g
 	}
 	g.limits, g.maxDuration = readLimits(m), forever
-	if longest := m.get("maxDuration"); longest.text() != "unlimited" {
+	if longest := m.get("maxDuration"); !longest.says("unlimited") {
 		g.maxDuration = longest.duration(", or unlimited")
 	}
 	if users := m.get("onBehalfOf"); users.isWildcard() {
@@ -33,7 +34,7 @@ func readRequest(v value, r *rule) (g grant) {
 	}
 	if approval := m.get("approval"); approval.is(rawjson.Object) {
 		g.approval = readApproval(approval, r)
-	} else if approval.text() != "none" {
+	} else if !approval.says("none") {
 		approval.expected("none, or a mapping with count and by")
 	}
 	return g
@@ -68,10 +69,12 @@ func readLimits(m mapping) (l limits) {
 }
 
 func parseKind(text string) (api.Kind, error) {
-	if !slices.Contains(allKinds, api.Kind(text)) {
-		return "", errors.New("there is no such kind")
+	for _, kind := range allKinds {
+		if strings.EqualFold(text, string(kind)) {
+			return kind, nil
+		}
 	}
-	return api.Kind(text), nil
+	return "", errors.New("there is no such kind")
 }
 
 func parseScope(text string) (string, error) {
@@ -89,10 +92,10 @@ func parseRole(text string) (uuid.UUID, error) {
 
 // parsePrincipal notes the two keywords, for which it returns no id.
 func (l *limits) parsePrincipal(text string) (uuid.UUID, error) {
-	switch text {
+	switch strings.ToLower(text) {
 	case "self":
 		l.self = true
-	case "newIdentity":
+	case "newidentity":
 		l.newIdentity = true
 	default:
 		return parseID(text)
@@ -113,7 +116,7 @@ func readApproval(v value, r *rule) *approval {
 		a.lapse = lapse.duration("")
 	}
 	var err error
-	if a.count, err = strconv.Atoi(string(m.get("count").raw)); err != nil || a.count < 1 || a.count > mostApprovals {
+	if a.count, err = strconv.Atoi(m.get("count").text()); err != nil || a.count < 1 || a.count > mostApprovals {
 		m.get("count").expected(fmt.Sprintf("a number from 1 to %d", mostApprovals))
 	}
 	if len(v.file.faults) > faultsBefore {

@@ -52,7 +52,7 @@ func (v value) given() bool { return v.raw != nil }
 
 func (v value) is(kind rawjson.Kind) bool { return v.given() && rawjson.KindOf(v.raw) == kind }
 
-// text returns a scalar as it was typed, or "" for anything else.
+// text returns a scalar as it was typed, without spaces around it, or "" for anything else.
 func (v value) text() string {
 	if v.is(rawjson.Boolean) || v.is(rawjson.Number) {
 		typed, _ := v.file.document.Unquoted(v.pointer)
@@ -60,8 +60,11 @@ func (v value) text() string {
 	}
 	var text string
 	_ = json.Unmarshal(v.raw, &text) // what is not text stays empty
-	return text
+	return strings.TrimSpace(text)
 }
+
+// says reports whether the value is this word, in any letter case.
+func (v value) says(word string) bool { return strings.EqualFold(v.text(), word) }
 
 // flag reads a field that is false if left out.
 func (v value) flag() bool {
@@ -175,8 +178,8 @@ func parseID(text string) (uuid.UUID, error) {
 // duration reads a length of time. Months and years have no fixed length, and P1M is too easily meant as a minute.
 func (v value) duration(otherwise string) time.Duration {
 	const longest = 100 * 365 * 24 * time.Hour
-	if durationForm.MatchString(v.text()) {
-		if d, err := duration.Parse(v.text()); err == nil && d.ToTimeDuration() > 0 && d.ToTimeDuration() <= longest {
+	if text := strings.ToUpper(v.text()); durationForm.MatchString(text) {
+		if d, err := duration.Parse(text); err == nil && d.ToTimeDuration() > 0 && d.ToTimeDuration() <= longest {
 			return d.ToTimeDuration()
 		}
 	}

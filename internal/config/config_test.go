@@ -191,3 +191,15 @@ func TestShippedFilesLoad(t *testing.T) {
 		require.Equal(t, got.Auth.Tenants, rules.Rules().CallerTenants())
 	}
 }
+
+func TestValuesAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
+	path := write(t, least+"timing: {doubt: ' 90s '}\n"+
+		"azure: {cloud: {name: USGovernment}, credentials: {me: {type: ' AzureCLI', tenantId: ' "+strings.ToUpper(tenant)+" '}}}\n"+
+		"hooks: {tickets: {type: StandardWebhooks, secret: whsec_"+key+", "+caller+"}}\n", nil)
+	got, err := config.Load(path)
+	require.NoError(t, err)
+	me := got.Azure.Credentials["me"]
+	require.Equal(t, []any{90 * time.Second, "usGovernment", "azureCli", tenant, config.StandardWebhooks},
+		[]any{got.Timing.Doubt, got.Azure.Cloud.Name, me.Type, me.TenantID.String(), got.Hooks["tickets"].Type})
+}

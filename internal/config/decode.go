@@ -60,10 +60,10 @@ func (d *decoder) fill(pointer string, raw json.RawMessage, into reflect.Value) 
 	switch target := into.Addr().Interface().(type) {
 	case *time.Duration:
 		var err error
-		*target, err = time.ParseDuration(text)
+		*target, err = time.ParseDuration(strings.TrimSpace(text))
 		return err == nil
 	case encoding.TextUnmarshaler:
-		return isText && target.UnmarshalText([]byte(text)) == nil
+		return isText && target.UnmarshalText([]byte(strings.TrimSpace(text))) == nil
 	}
 	switch into.Kind() {
 	case reflect.String:

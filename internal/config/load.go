@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/textfile"
 )
 
@@ -44,6 +45,7 @@ func Load(path string, overrides ...func(*Config)) (*Config, error) {
 	if err := c.readEnvironment(); err != nil {
 		return nil, err
 	}
+	c.respell()
 	for _, override := range overrides {
 		override(c)
 	}
@@ -57,6 +59,29 @@ func Load(path string, overrides ...func(*Config)) (*Config, error) {
 		return nil, found.in(document)
 	}
 	return c, nil
+}
+
+// respell gives each choice from a fixed set its usual spelling.
+func (c *Config) respell() {
+	c.Azure.Cloud.Name = spelled(c.Azure.Cloud.Name, azure.CloudPublic, azure.CloudUSGovernment, azure.CloudChina, azure.CloudCustom)
+	for name, credential := range c.Azure.Credentials {
+		credential.Type = spelled(credential.Type, azure.WorkloadIdentity, azure.ManagedIdentity, azure.Certificate, azure.Secret, azure.AzureCLI)
+		c.Azure.Credentials[name] = credential
+	}
+	for name, hook := range c.Hooks {
+		hook.Type = spelled(hook.Type, StandardWebhooks, EventGrid)
+		c.Hooks[name] = hook
+	}
+}
+
+// spelled returns the choice that differs from typed only in case and spaces around it, or else typed.
+func spelled[T ~string](typed T, choices ...T) T {
+	for _, choice := range choices {
+		if strings.EqualFold(strings.TrimSpace(string(typed)), string(choice)) {
+			return choice
+		}
+	}
+	return typed
 }
 
 func (c *Config) readEnvironment() error {
