@@ -169,7 +169,8 @@ func TestARemovalDoesNotWaitForTasks(t *testing.T) {
 			t.Parallel()
 			r := rig.Start(t, rig.Simulator(func(o *azuresim.Options) { o.OperationTime = time.Hour }))
 			input := assign(tailspin, ofInherit, `"name": "base", "remediate": true`)
-			made := r.Admin.Apply(assign(tailspin, ofInherit, `"name": "base"`))
+			// Its role is dropped by the request that follows the task.
+			made := r.Admin.Apply(assign(tailspin, ofInherit, `"name": "base", "identityRoles": ["`+rig.TagContributor+`"]`))
 			if separate {
 				input = remediate(tailspin)
 			}
