@@ -76,7 +76,7 @@ func TestATimedPolicyGoesWithItsIdentitysGrantsFirst(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	assigned := r.Admin.Apply(timed(contoso.TagPolicy(contoso.Group("rg-app"), "tags"), "PT0.3S"))
-	becomes(r.Admin, assigned.AssignmentID, api.AssignmentStatusRemoved)
+	awaitRemoved(r.Admin, assigned.AssignmentID)
 	writes := r.Writes()
 	require.Len(t, writes, 4)
 	require.Contains(t, writes[2].URL, "/roleAssignments/")
@@ -94,7 +94,7 @@ func TestWhatExpiredDuringDowntimeGoesAtOnce(t *testing.T) {
 	rig.Eventually(t, "both times have passed", func() bool { return time.Now().After(late.ExpiresAt) })
 
 	r.Replica()
-	becomes(r.Admin, made.AssignmentID, api.AssignmentStatusRemoved)
+	awaitRemoved(r.Admin, made.AssignmentID)
 	require.Equal(t, "Expired", r.Admin.Wait(late.ID).Error.Code)
 	require.Empty(t, grantsOf(t, r, late.RoleAssignment.PrincipalID))
 }
@@ -112,7 +112,7 @@ func TestAnExpiryThatCannotBeDoneIsShownCountedAndRetried(t *testing.T) {
 	require.EqualValues(t, 1, backlog.Overdue)
 
 	r.Sim.Remove(lock)
-	becomes(r.Admin, made.AssignmentID, api.AssignmentStatusRemoved)
+	awaitRemoved(r.Admin, made.AssignmentID)
 }
 
 func TestAReleaseLeavesTheThingInAzure(t *testing.T) {

@@ -92,13 +92,9 @@ func waiting(u *rig.User, id, reason string) (r api.Request) {
 	return r
 }
 
-func becomes(u *rig.User, id string, status api.AssignmentStatus) (a api.Assignment) {
+func awaitRemoved(u *rig.User, id string) {
 	u.T.Helper()
-	rig.Eventually(u.T, "the assignment is "+string(status), func() bool {
-		a = u.Assignment(id)
-		return a.Status == status
-	})
-	return a
+	rig.Eventually(u.T, "the assignment is removed", func() bool { return u.Assignment(id).Status == api.AssignmentStatusRemoved })
 }
 
 func eventTypes(u *rig.User, subject string) (types []string) {
