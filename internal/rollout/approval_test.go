@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/examples"
@@ -119,4 +120,62 @@ func TestShowsNobodyAnothersTenant(t *testing.T) {
 	post(requester, rollouts, tagging(tenants(rig.Tailspin, rig.Contoso), "project")).Problem(http.StatusUnprocessableEntity, "TargetNotFound")
 	post(r.As("auditor"), rollouts+"?dryRun=true", tagging(fleet, "project")).Problem(http.StatusForbidden, "Forbidden")
 	r.As("outsider").Do(http.MethodGet, rollouts, nil).Problem(http.StatusForbidden, "Forbidden")
+}
+
+func TestARollbackNeedsAnApprovalOfItsOwn(t *testing.T) {
+	t.Parallel()
+	const limits = "policies: \"*\"\n      maxDuration"
+	r := rig.Start(t, rig.Rules(strings.Replace(string(examples.Rules), limits, "privileged: true\n      "+limits, 1)))
+	requester, approver := r.As("requester"), r.As("approver")
+	r.Admin.Apply(tagAt(rig.Tailspin, 1, "before"))
+	done := steer(approver, roll(requester, tagging(tenants(rig.Tailspin), "project"), api.RolloutStatusAwaitingApproval), "approve", api.RolloutStatusSucceeded)
+	r.Sim.ClearCalls()
+
+	back := steer(requester, done, "rollback", api.RolloutStatusAwaitingApproval)
+	require.Zero(t, back.Approval.Given)
+	require.Equal(t, 2, back.Plan.Actions["delete"], "a policy and its grant")
+	target := rig.Get[api.RolloutTarget](approver, rollouts+"/"+back.ID+"/targets/"+subscription(rig.Tailspin, 1).String())
+	require.Contains(t, string(target.Steps[0].Body), "before")
+	act(requester, done, "rollback").Problem(http.StatusConflict, "AlreadyRolledBack")
+	act(requester, back, "approve").Problem(http.StatusForbidden, "SelfApproval")
+	steer(approver, back, "reject", api.RolloutStatusCanceled)
+	require.Empty(t, r.Writes())
+
+	steer(approver, steer(requester, done, "rollback", api.RolloutStatusAwaitingApproval), "approve", api.RolloutStatusSucceeded)
+	require.Equal(t, map[string]string{rig.Tailspin.Subscription(1): "before"}, tags(t, r))
+}
+
+func TestARequesterSteersWithTheRolesThatTheyHaveNow(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Rules(string(examples.Rules)+`
+  - name: operators
+    callers: {tenant: *tailspin, appRoles: [Operator]}
+    tenants: [*tailspin]
+    request: {kinds: roleAssignment, scopes: "*", roles: "*", principals: "*", maxDuration: unlimited, approval: none}
+`))
+	operator := r.AsWith("requester", map[string]any{"roles": []string{"Operator"}})
+	refuse(r, rig.Tailspin.Subscription(2))
+	failed := roll(operator, granting(uuid.New(), rig.TagContributor), api.RolloutStatusFailed)
+	r.Sim.ClearFaults()
+	require.Equal(t, "Forbidden", steer(r.As("requester"), failed, "retry", api.RolloutStatusFailed).Failures[0].Code)
+	steer(operator, failed, "retry", api.RolloutStatusSucceeded)
+}
+
+func TestAnOldApprovalIsAskedForAgainByARetry(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	requester, approver := r.As("requester"), r.As("approver")
+	refuse(r, rig.Tailspin.Subscription(2))
+	failed := steer(approver, roll(requester, granting(uuid.New(), rig.Contributor), api.RolloutStatusAwaitingApproval), "approve", api.RolloutStatusFailed)
+	r.Sim.ClearFaults()
+
+	conn, err := pgx.Connect(t.Context(), r.Info.DatabaseURL)
+	require.NoError(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), `UPDATE rollouts SET state = jsonb_set(state::jsonb, '{approvedAt}', to_jsonb(now() - interval '8 days'))::json`)
+	require.NoError(t, err)
+
+	again := steer(requester, failed, "retry", api.RolloutStatusAwaitingApproval)
+	require.Zero(t, again.Approval.Given)
+	steer(approver, again, "approve", api.RolloutStatusSucceeded)
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -98,6 +99,22 @@ func (b *baseline) overridden(given, values api.Parameters) api.Parameters {
 		}
 	}
 	return all
+}
+
+var parameterPointer = regexp.MustCompile(`^/requests/\d+/(?:policy|blueprint)Assignment/parameters/([^/]+)(.*)$`)
+
+// blame returns a target's problem with the faults in its tenant's overrides pointing at those.
+func (b *baseline) blame(tenant uuid.UUID, problem *governance.Problem) *governance.Problem {
+	o, blamed := b.overrides[tenant], problem.Under("")
+	for i, fault := range blamed.Faults {
+		parts := parameterPointer.FindStringSubmatch(fault.Pointer)
+		for name := range o.values {
+			if parts != nil && strings.EqualFold(governance.Pointer("", name), "/"+parts[1]) {
+				blamed.Faults[i].Pointer = governance.Pointer(o.pointer, name) + parts[2]
+			}
+		}
+	}
+	return blamed
 }
 
 // parametersOf returns where a request keeps the values that overrides replace, or nil.

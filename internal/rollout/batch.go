@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -59,7 +60,8 @@ func (s *Service) draft(ctx context.Context, r *store.Rollout, batches []*batch)
 
 // admit takes a batch into the ledger. If it is refused, the ledger must not be kept.
 func (s *Service) admit(l *store.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, *governance.Problem) {
-	requests, err := s.Intake.Admit(l, b.submission(r), slices.Clone(b.drafts))
+	drafts := each(b.drafts, func(d intake.Draft) intake.Draft { return d.InTrace(r.TraceParent) })
+	requests, err := s.Intake.Admit(l, b.submission(r), drafts)
 	if err != nil {
 		return nil, governance.AsProblem(err)
 	}
@@ -77,4 +79,17 @@ func changeFor(batches []*batch) store.Change {
 	change := intake.ChangeFor(drafts)
 	change.Tenants = tenants
 	return change
+}
+
+// makeRoom is for a preview: a target waits for room when its turn comes.
+func makeRoom(l *store.Ledger, b *batch) {
+	if tenant := l.Tenant(b.target.Tenant); tenant != nil {
+		tenant.Backlog = 0
+	}
+}
+
+func traceParent(ctx context.Context) string {
+	trace := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, trace)
+	return trace.Get("traceparent")
 }

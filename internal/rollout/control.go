@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -45,10 +46,15 @@ func (s *Service) decide(ctx context.Context, call Call, may permission, do deci
 		}
 		err = s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{seen.Tenant}}, func(l *store.Ledger) (err error) {
 			r := l.LockRollout(call.Rollout)
+			// A requester who has left a group gets nothing more through it by steering.
+			if call.Caller.Principal == r.Caller.Principal {
+				r.Caller = call.Caller
+			}
 			if answer, err = do(l, r); err != nil {
 				return err
 			}
 			r.Revision++
+			l.PutRollout(r)
 			if save(l, r); !final(r) {
 				wake(l, r)
 			}
@@ -65,7 +71,7 @@ func (s *Service) mayControl(ctx context.Context, caller governance.Caller, r *s
 		return nil, nil
 	}
 	rules := s.Rules.Rules()
-	for p, err := range s.plans(ctx, r) {
+	for p, err := range s.plans(ctx, r, cmp.Or(r.RollbackOf, r.ID)) {
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +114,7 @@ func (s *Service) Resume(ctx context.Context, call Call) (*store.Rollout, error)
 		err := underWay(r, "resumed")
 		if err == nil && r.Status == api.RolloutStatusPaused {
 			r.Tolerated = max(r.Tolerated, r.Counts.Failed)
-			run(r, l.Now())
+			restart(r, l.Now())
 			l.Record(event(r, Resumed, call.Caller.Actor()))
 		}
 		return r, err
@@ -141,7 +147,7 @@ func (s *Service) Retry(ctx context.Context, call Call) (*store.Rollout, error) 
 		l.MoveTargets(r.ID, api.RolloutTargetStatusFailed, api.RolloutTargetStatusPending)
 		r.Counts.Pending, r.Counts.Failed, r.Failures, r.Tolerated = r.Counts.Pending+r.Counts.Failed, 0, nil, r.Settings.MaxFailures
 		if r.Status != api.RolloutStatusPaused || waitsFor(r, waitFailures) {
-			run(r, l.Now())
+			restart(r, l.Now())
 		}
 		l.Record(event(r, Retried, call.Caller.Actor()))
 		return r, nil
@@ -150,27 +156,35 @@ func (s *Service) Retry(ctx context.Context, call Call) (*store.Rollout, error) 
 
 // Rollback stops a rollout, and returns a new one that undoes it as its requester.
 func (s *Service) Rollback(ctx context.Context, call Call) (*store.Rollout, error) {
-	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+	// spent is an earlier rollback that ended short of its goal, and so stands in no new one's way.
+	var spent governance.RolloutID
+	return s.decide(ctx, call, func(ctx context.Context, caller governance.Caller, r *store.Rollout) (*governance.Problem, error) {
+		earlier, err := s.Store.Rollout(ctx, r.RolledBackBy)
+		if err != nil {
+			return nil, err
+		}
+		if earlier != nil && final(earlier) && earlier.Status != api.RolloutStatusSucceeded {
+			spent = earlier.ID
+		}
+		return s.mayControl(ctx, caller, r)
+	}, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
 		switch {
 		case !r.RollbackOf.IsZero():
 			return nil, governance.Refuse(governance.Conflict, "", "IsRollback", "A rollback is not rolled back. Submit the first rollout again.")
-		case !r.RolledBackBy.IsZero():
-			return nil, governance.Refuse(governance.Conflict, "", "AlreadyRolledBack", "The rollout has been rolled back by %s. Retry that one if it failed.", r.RolledBackBy)
+		case r.RolledBackBy != spent:
+			return nil, governance.Refuse(governance.Conflict, "", "AlreadyRolledBack", "The rollback %s is under way, or has succeeded.", r.RolledBackBy)
 		}
 		back := &store.Rollout{ID: governance.RolloutID{Tenant: r.ID.Tenant, Key: governance.NewKey()}}
 		total := l.StageRollback(back.ID, r.ID)
 		back.RolloutContent = store.RolloutContent{
-			Caller: r.Caller, CreatedAt: l.Now(), Tenant: r.Tenant, BatchSize: r.BatchSize, RollbackOf: r.ID,
-			WaveEnds: []int{r.Counts.Total}, WaveSizes: []int{total}, Plan: api.RolloutPlan{Hash: r.Plan.Hash, Actions: map[string]int{}},
+			Caller: r.Caller, CreatedAt: l.Now(), Tenant: r.Tenant, BatchSize: r.BatchSize, RollbackOf: r.ID, TraceParent: traceParent(ctx),
+			WaveEnds: []int{r.Counts.Total}, WaveSizes: []int{total}, Plan: api.RolloutPlan{Actions: map[string]int{}},
 			// One target that cannot go back is no reason to keep the others from it.
 			Settings: api.RolloutInput{Reason: "Rolling back " + r.ID.String() + ".", Reference: r.Settings.Reference, MaxFailures: total},
 		}
 		back.Status, back.Counts, back.Tolerated = api.RolloutStatusQueued, api.RolloutCounts{Total: total, Pending: total}, total
-		if r.Status != api.RolloutStatusAwaitingApproval {
-			back.Approvers = r.Approvers
-		}
 		l.Record(event(back, Accepted, call.Caller.Actor()))
-		l.AddRollout(back)
+		l.PutRollout(back)
 		save(l, back)
 		wake(l, back)
 

@@ -212,6 +212,9 @@ func (t *turn) proceed(ctx context.Context, running []*store.RunningTarget) erro
 		if undone, err := t.Store.Rollout(ctx, r.RollbackOf); err != nil || !final(undone) {
 			return err
 		}
+		if r.Plan.Hash == "" {
+			return t.planRollback(ctx)
+		}
 	}
 	working := len(slices.DeleteFunc(running, func(target *store.RunningTarget) bool { return target.AwaitsCustomer }))
 	// Half of the workers are left for single requests.

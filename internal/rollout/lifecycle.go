@@ -15,6 +15,7 @@ import (
 // The events of rollouts.
 const (
 	Accepted     governance.EventType = "tenantry.rollout.accepted"
+	Planned      governance.EventType = "tenantry.rollout.planned"
 	Approved     governance.EventType = "tenantry.rollout.approved"
 	Paused       governance.EventType = "tenantry.rollout.paused"
 	Resumed      governance.EventType = "tenantry.rollout.resumed"

@@ -72,15 +72,26 @@ func (t *turn) prepareUndoing(ctx context.Context, batches []*batch) error {
 	})
 }
 
-// enterUndoing takes a target's rollback into the ledger, if that is still as it was planned.
+// enterUndoing takes a target's rollback into the ledger, if its approval covers that.
 func (t *turn) enterUndoing(l *store.Ledger, r *store.Rollout, b *batch) (state store.TargetState, problem *governance.Problem) {
+	requests, problem := t.admitUndoing(l, r, b)
+	approved := approvedOn(r, b)
+	for i, request := range requests {
+		state.Latest, problem = append(state.Latest, request.ID), cmp.Or(problem, unapproved(request, approved[i]))
+	}
+	state.Requests = slices.Concat(b.target.Requests, state.Latest)
+	return state, problem
+}
+
+// admitUndoing makes a target's requests, if what they undo is still as it was when they were drafted.
+func (t *turn) admitUndoing(l *store.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, *governance.Problem) {
 	l.PreloadRequests(b.done.Requests...)
 	undoings, problem := undo(l, b.done)
 	if problem == nil && !reflect.DeepEqual(undoings, b.undoings) {
 		problem = governance.Refuse(governance.TooMany, "", "Moved", "The target changed while its rollback was planned.")
 	}
 	if problem != nil {
-		return state, problem
+		return nil, problem
 	}
 	for i, u := range undoings {
 		plan := &b.drafts[i].Plan
@@ -89,17 +100,11 @@ func (t *turn) enterUndoing(l *store.Ledger, r *store.Rollout, b *batch) (state 
 		}
 		if u.heldOn != nil {
 			a := l.Assignment(u.assignment)
+			ownHold(a).OnDrift = u.heldOn.OnDrift
 			a.OnDrift, ownHold(a).ExpiresAt = u.heldOn.OnDrift, governance.Earliest(ownHold(a).ExpiresAt, u.heldOn.ExpiresAt)
 		}
 	}
-	requests, problem := t.admit(l, r, b)
-	for _, request := range requests {
-		if state.Latest = append(state.Latest, request.ID); request.Status == api.RequestStatusAwaitingApproval {
-			problem = errApprovalRequired
-		}
-	}
-	state.Requests = slices.Concat(b.target.Requests, state.Latest)
-	return state, problem
+	return t.admit(l, r, b)
 }
 
 // undo returns what puts a target back, the last change first. A batch belongs

@@ -151,7 +151,7 @@ func (v *viewer) sees(ctx context.Context, r *store.Rollout) (bool, error) {
 	}
 	// An approver goes on seeing what they could have approved, to learn what became of it.
 	rules := v.Rules.Rules()
-	for p, err := range v.plans(ctx, r) {
+	for p, err := range v.plans(ctx, r, r.ID) {
 		if err != nil {
 			return false, err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/config"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 	"github.com/tenantry/tenantry/internal/textfile"
 )
@@ -284,4 +285,30 @@ func TestFillsInIdsAndValuesButNotRules(t *testing.T) {
 	require.Equal(t, map[string]string{rig.Contoso.Subscription(2): "of-" + subscription(rig.Contoso, 2).String()}, tags(t, r))
 	definition := r.Object(armid.PolicyDefinition, rig.Contoso.Subscription(2)+"/providers/Microsoft.Authorization/policyDefinitions/literal")
 	require.Equal(t, "{subscriptionId}", rig.Field[string](t, definition, "properties", "policyRule", "if", "equals"))
+}
+
+func TestAFaultInAnOverridePointsAtIt(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.NoWorkers)
+	input := tagging(tenants(rig.Contoso, rig.Tailspin), "project")
+	input.Overrides = map[string]api.Parameters{rig.Tailspin.ID().String(): {"TagName": []byte("[7]")}}
+	pointer := "/overrides/" + rig.Tailspin.ID().String() + "/TagName"
+
+	preview := rig.As[api.Rollout](post(r.Admin, rollouts+"?dryRun=true", input), http.StatusOK).Preview
+	require.Empty(t, preview[0].Errors)
+	require.Equal(t, pointer, preview[2].Errors[0].Pointer)
+	require.Contains(t, string(post(r.Admin, rollouts, input).Body), `"pointer":"`+pointer+`"`)
+}
+
+func TestItsRequestsContinueTheSubmissionsTrace(t *testing.T) {
+	t.Parallel()
+	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+	r := rig.Start(t)
+	accepted := post(r.Admin, rollouts, granting(uuid.New(), rig.Reader), "Traceparent", "00-"+trace+"-00f067aa0ba902b7-01")
+	done := rests(r.Admin, rig.As[api.Rollout](accepted, http.StatusAccepted), api.RolloutStatusSucceeded)
+	var id governance.RequestID
+	require.True(t, id.Parse(targets(r.Admin, done, "")[0].RequestIds[0]))
+	request, err := r.App.Store().Request(t.Context(), id)
+	require.NoError(t, err)
+	require.Contains(t, request.TraceParent, trace)
 }

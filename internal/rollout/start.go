@@ -135,8 +135,7 @@ func (t *turn) enter(l *store.Ledger, r *store.Rollout, b *batch) (store.TargetS
 	}
 
 	requests, problem := t.admit(l, r, &left)
-	// A target that could not be planned at submission has nothing approved.
-	approved := append(plannedRequests(r, b.target), make([]*governance.Request, len(b.inputs))...)
+	approved := approvedOn(r, b)
 	for i, request := range requests {
 		problem = cmp.Or(problem, unapproved(request, approved[positions[i]]))
 		state.Requests, state.Latest[positions[i]] = append(state.Requests, request.ID), request.ID

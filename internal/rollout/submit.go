@@ -44,6 +44,7 @@ type submission struct {
 func (s *Service) Submit(ctx context.Context, caller governance.Caller, input *api.RolloutInput, key store.Key) (*store.Rollout, error) {
 	return s.once(ctx, key, func() (*store.Rollout, error) {
 		sub := s.submission(caller, input, false)
+		sub.rollout.TraceParent = traceParent(ctx)
 		r, err := sub.submit(ctx, key)
 		if err != nil {
 			// What is left is tidied away later.
@@ -68,8 +69,12 @@ func (s *Service) DryRun(ctx context.Context, caller governance.Caller, input *a
 	}
 	r.ID = governance.RolloutID{}
 	view := viewWith(r, input)
-	for _, t := range sub.targets {
-		view.Preview = append(view.Preview, targetView(r, t))
+	for position, t := range sub.targets {
+		target := targetView(r, t)
+		if problem := sub.problems[position]; problem != nil {
+			target.Errors = problem.Faults
+		}
+		view.Preview = append(view.Preview, target)
 	}
 	return view, nil
 }
@@ -106,7 +111,7 @@ func (sub *submission) submit(ctx context.Context, key store.Key) (*store.Rollou
 		}
 		l.Remember(key, r.ID.String())
 		wake(l, r)
-		l.AddRollout(r)
+		l.PutRollout(r)
 		return nil
 	})
 }
@@ -194,9 +199,7 @@ func (sub *submission) planChunk(ctx context.Context, batches []*batch) error {
 		for i, b := range batches {
 			var requests []*governance.Request
 			if b.problem == nil {
-				if tenant := l.Tenant(b.target.Tenant); tenant != nil {
-					tenant.Backlog = 0 // a target waits for room when its turn comes
-				}
+				makeRoom(l, b)
 				requests, b.problem = sub.admit(l, r, b)
 			}
 			targets[i] = sub.note(b, requests)
@@ -214,30 +217,40 @@ func (sub *submission) note(b *batch, requests []*governance.Request) *store.Rol
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
 	r, t := sub.rollout, b.target
-	digest := fmt.Sprint(t.Tenant, t.Subscription)
 	if b.problem != nil {
-		t = moved(r, *t, api.RolloutTargetStatusFailed, b.problem.Failure())
+		t, sub.problems[t.Position] = moved(r, *t, api.RolloutTargetStatusFailed, b.problem.Failure()), sub.baseline.blame(t.Tenant, b.problem)
 	} else if !sub.dryRun {
-		t.Plans = &store.TargetPlans{Route: b.tenant.TenantInput}
+		t.Plans = plansOf(b.tenant, requests)
 	}
+	sub.digests[t.Position] = sha256.Sum256([]byte(forecast(r, t, requests)))
+	if sub.dryRun || b.problem != nil {
+		sub.targets[t.Position] = t
+	}
+	return t
+}
+
+func plansOf(tenant *governance.Tenant, requests []*governance.Request) *store.TargetPlans {
+	plans := &store.TargetPlans{Route: tenant.TenantInput}
+	for _, request := range requests {
+		plans.Requests = append(plans.Requests, store.PlannedRequest{Kind: request.Kind, Plan: request.Plan, Endings: request.Endings, Progress: request.Progress})
+	}
+	return plans
+}
+
+// forecast shows requests on their target, adds them to the rollout's sums, and returns what its hash covers of them.
+func forecast(r *store.Rollout, t *store.RolloutTarget, requests []*governance.Request) (digest string) {
+	digest = fmt.Sprint(t.Tenant, t.Subscription)
 	for _, request := range requests {
 		digest += request.Plan.Hash
 		show(&t.TargetState, request, false)
 		r.ApprovalsRequired, r.LapsesAt = max(r.ApprovalsRequired, request.ApprovalsRequired), governance.Earliest(r.LapsesAt, approvalLapse(request))
-		if t.Plans != nil {
-			t.Plans.Requests = append(t.Plans.Requests, store.PlannedRequest{Kind: request.Kind, Plan: request.Plan, Endings: request.Endings, Progress: request.Progress})
-		}
 	}
 	for i := range t.Steps {
 		if r.Plan.Actions[string(t.Steps[i].Action)]++; t.Steps[i].Privileged {
 			r.Plan.Privileged++
 		}
 	}
-	sub.digests[t.Position], sub.problems[t.Position] = sha256.Sum256([]byte(digest)), b.problem
-	if sub.dryRun || b.problem != nil {
-		sub.targets[t.Position] = t
-	}
-	return t
+	return digest
 }
 
 func approvalLapse(request *governance.Request) time.Time {

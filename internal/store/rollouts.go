@@ -18,8 +18,9 @@ type Rollout struct {
 	RolloutState
 }
 
-// RolloutContent is the part of a rollout that never changes.
+// RolloutContent is the part of a rollout that seldom changes.
 type RolloutContent struct {
+	// Caller is as the requester's token last showed them.
 	Caller    governance.Caller `json:"caller"`
 	CreatedAt time.Time         `json:"createdAt"`
 	// Settings is what was sent, less the parts that can be large.
@@ -34,6 +35,8 @@ type RolloutContent struct {
 	WaveSizes  []int                `json:"waveSizes"`
 	Pause      time.Duration        `json:"pause,omitzero"`
 	RollbackOf governance.RolloutID `json:"rollbackOf,omitzero"`
+	// TraceParent is the trace that its requests continue.
+	TraceParent string `json:"traceParent,omitzero"`
 }
 
 // RolloutState is the part of a rollout that moves.
@@ -50,6 +53,9 @@ type RolloutState struct {
 	ApprovalsRequired int                 `json:"approvalsRequired,omitzero"`
 	Approvers         []governance.Caller `json:"approvers,omitempty"`
 	LapsesAt          time.Time           `json:"lapsesAt,omitzero"`
+	// ApprovedAt is when it last got its approvals, and ApprovalLasts how long they let a person set it going again.
+	ApprovedAt    time.Time     `json:"approvedAt,omitzero"`
+	ApprovalLasts time.Duration `json:"approvalLasts,omitzero"`
 
 	// Job is the newest job to have taken it up, and Revision counts people's
 	// decisions. A job may change nothing once either has moved.
@@ -115,7 +121,7 @@ func (s *Store) WatchRollout(id governance.RolloutID) (changed <-chan struct{}, 
 
 const stageRollout = "INSERT INTO rollouts (creator, id, input) VALUES ($1, $2, $3)"
 
-// StageRollout makes room for a rollout's targets. Nobody sees it until AddRollout.
+// StageRollout makes room for a rollout's targets. Nobody sees it until PutRollout.
 func (s *Store) StageRollout(ctx context.Context, id governance.RolloutID, input *api.RolloutInput) error {
 	_, err := s.pool.Exec(ctx, stageRollout, id.Tenant, id.Key, mustEncode(input))
 	return classify(err)
@@ -151,8 +157,8 @@ func (l *Ledger) LockRollout(id governance.RolloutID) (r *Rollout) {
 	return r
 }
 
-// AddRollout makes a staged rollout real.
-func (l *Ledger) AddRollout(r *Rollout) {
+// PutRollout makes a staged rollout real, or writes all of a locked one.
+func (l *Ledger) PutRollout(r *Rollout) {
 	r.MovedAt = l.Now()
 	l.book.read(func(batch *pgx.Batch) {
 		batch.Queue("UPDATE rollouts SET status = $2, content = $3, state = $4 WHERE id = $1",

@@ -83,6 +83,13 @@ func (s *Store) StageTargets(ctx context.Context, id governance.RolloutID, targe
 	return classify(s.pool.SendBatch(ctx, batch).Close())
 }
 
+// SavePlans writes the plans of a locked rollout's targets in the change's tenants.
+func (l *Ledger) SavePlans(id governance.RolloutID, targets []*RolloutTarget) {
+	for _, t := range targets {
+		l.exec("UPDATE rollout_targets SET plans = $4 WHERE tenant_id = $1 AND rollout = $2 AND position = $3", t.Tenant, id.Key, t.Position, mustEncode(t.Plans))
+	}
+}
+
 // TargetFilter narrows a list of targets. Zero fields match all.
 type TargetFilter struct {
 	Status       api.RolloutTargetStatus

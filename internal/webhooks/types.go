@@ -21,10 +21,10 @@ const (
 var families = map[string][]string{
 	"request":      {"accepted", "refused", "approved", "stopping", "succeeded", "failed", "canceled"},
 	"azure":        {"written"},
-	"assignment":   {"activated", "updated", "removed", "released", "drifted", "recovered", "expiring"},
+	"assignment":   {"activated", "updated", "removed", "released", "drifted", "recovered", "expiring", "unverified"},
 	"subscription": {"unreachable", "recovered"},
 	"quota":        {"near"},
-	"rollout":      {"accepted", "approved", "paused", "resumed", "retried", "stopping", "succeeded", "failed", "canceled", "targetFailed"},
+	"rollout":      {"accepted", "planned", "approved", "paused", "resumed", "retried", "stopping", "succeeded", "failed", "canceled", "targetFailed"},
 	"blueprint":    {"saved", "published", "deleted"},
 	"tenant":       {"saved", "deleted", "paused", "resumed"},
 	"installation": {"paused", "halted", "resumed"},
