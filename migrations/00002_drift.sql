@@ -28,6 +28,9 @@ CREATE TABLE quotas (
 -- Set while the tenant has a row in quotas. It is read with the tenant's lock, so others pay nothing for the check.
 ALTER TABLE tenants ADD COLUMN crowded boolean NOT NULL DEFAULT false;
 
+-- When a subscription was last announced as unreachable.
+ALTER TABLE subscriptions ADD COLUMN lost_at timestamptz;
+
 -- The exemptions whose end has been announced.
 CREATE TABLE lapse_notices (
     tenant_id uuid        NOT NULL,
@@ -36,6 +39,19 @@ CREATE TABLE lapse_notices (
     PRIMARY KEY (tenant_id, id)
 );
 
+-- The doubts that a look has not settled. Their age sets the pause before the next.
+CREATE TABLE doubts (
+    tenant_id uuid        NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    id        uuid        NOT NULL,
+    since     timestamptz NOT NULL,
+    -- Azure could not be read in all that time.
+    blind     boolean     NOT NULL,
+    -- The assignment's doubtUntil as that look left it.
+    until     timestamptz NOT NULL,
+    PRIMARY KEY (tenant_id, id)
+);
+
+CALL isolate_tenants('doubts');
 CALL isolate_tenants('sweeps');
 CALL isolate_tenants('quotas');
 CALL isolate_tenants('lapse_notices');

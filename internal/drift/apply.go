@@ -63,22 +63,6 @@ func (s *Service) apply(ctx context.Context, findings []*finding, decide func(*c
 	return nil
 }
 
-// settleDoubt ends a doubt that is due if Azure is as it should be, and otherwise has it put right and read again.
-func (c *change) settleDoubt(f *finding, a *governance.Assignment, proven bool) {
-	switch doubt := c.service.Doubt; {
-	case !proven:
-		a.DoubtUntil = c.Now().Add(doubt / 4)
-	case !f.wrong() || !a.Ours():
-		a.DoubtUntil = time.Time{}
-	default:
-		// A removal goes by AzureID, which may be that of a grant that was adopted and has gone.
-		if f.stray != "" && !strings.EqualFold(f.stray, a.AzureID) {
-			a.AzureID, a.Origin = f.stray, api.OriginCreated
-		}
-		a.DoubtUntil, c.recoveries = c.Now().Add(doubt), append(c.recoveries, a)
-	}
-}
-
 // compare records how an assignment that is held stands in Azure.
 //
 // On one that has drifted, CheckAt says that a repair is owed. It is set with the

@@ -102,11 +102,17 @@ func (s *Service) check(ctx context.Context, job *river.Job[checkJob]) error {
 	pause := pauseAfter(findings)
 	err = s.apply(ctx, findings, func(c *change, f *finding, a *governance.Assignment) {
 		proven := f.read && f.unmoved(a)
-		if proven && a.Live() && !a.CheckAt.IsZero() {
+		switch {
+		case !proven || a.CheckAt.IsZero():
+		case !a.Live():
+			a.CheckAt = time.Time{}
+		case f.mayCutOff():
+			// Only a sweep can tell whether this is drift, or the whole subscription's loss.
+			a.CheckAt = time.Time{}
+			c.Schedule(sweepJob{a.ID.Tenant, a.Scope.Container()}, &river.InsertOpts{Queue: sweepQueue, MaxAttempts: 1})
+		default:
 			c.compare(f, a)
 			c.tellHolders(f, a)
-		} else if proven && !a.Live() {
-			a.CheckAt = time.Time{}
 		}
 		if due(a.DoubtUntil, c.Now()) {
 			c.settleDoubt(f, a, proven && f.doubted)

@@ -1,11 +1,14 @@
 package drift_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -74,4 +77,52 @@ func TestNothingIsPutRightDuringAHalt(t *testing.T) {
 
 	require.Equal(t, http.StatusOK, r.Admin.Do(http.MethodPost, "/v1/installation/resume", nil).Status)
 	rig.Eventually(t, "it is back", func() bool { return r.Object(armid.RoleAssignment, made.Plan.Steps[0].AzureID) != nil })
+}
+
+// alter waits until a statement, run as the database's owner, has touched a row.
+func alter(t *testing.T, r *rig.Rig, sql string) {
+	t.Helper()
+	conn, err := pgx.Connect(t.Context(), r.Info.DatabaseURL)
+	require.NoError(t, err)
+	defer conn.Close(t.Context())
+	rig.Eventually(t, sql, func() bool {
+		tag, err := conn.Exec(t.Context(), sql)
+		require.NoError(t, err)
+		return tag.RowsAffected() > 0
+	})
+}
+
+// removedInDoubt makes and removes a grant whose first write gets no answer, and whose doubt cannot be read for.
+func removedInDoubt(r *rig.Rig) api.Request {
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: "roleAssignments", Drop: true})
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodGet, URLContains: "roleAssignments?", Times: -1, Status: http.StatusForbidden})
+	made := r.Admin.Apply(grant())
+	r.Admin.Apply(rig.Remove(made))
+	return made
+}
+
+// ageDoubts is for those whose next look is still to come, which would otherwise overwrite it.
+const ageDoubts = "UPDATE doubts SET since = now() - interval '2 days' WHERE "
+
+func TestADoubtThatCannotBeReadForADayLetsItsTenantGo(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, shortDoubt)
+	made := removedInDoubt(r)
+	r.Admin.Do(http.MethodDelete, rig.Tailspin.Path(), nil).Problem(http.StatusConflict, "TenantInUse")
+	alter(t, r, ageDoubts+"blind AND until > now()")
+	settled(t, r, made)
+	require.Len(t, events(r, "assignment.unverified"), 1)
+	require.Equal(t, http.StatusNoContent, r.Admin.Do(http.MethodDelete, rig.Tailspin.Path(), nil).Status)
+}
+
+func TestARecoveryThatKeepsFailingIsTriedLessOften(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, shortDoubt)
+	made := removedInDoubt(r)
+	r.Plant(fmt.Sprintf(`{"id": %q, "properties": %s}`, made.Plan.Steps[0].AzureID, rig.Field[json.RawMessage](t, made.Plan.Steps[0].Body, "properties")))
+	r.Sim.ClearFaults()
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodDelete, Times: -1, Status: http.StatusBadRequest})
+	alter(t, r, ageDoubts+"NOT blind AND until > now()")
+	alter(t, r, "UPDATE doubts SET since = since WHERE until > now() + interval '50 minutes'")
+	require.Empty(t, events(r, "assignment.unverified"))
 }

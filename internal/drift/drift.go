@@ -28,6 +28,7 @@ const (
 	AssignmentDrifted       governance.EventType = "tenantry.assignment.drifted"
 	AssignmentRecovered     governance.EventType = "tenantry.assignment.recovered"
 	AssignmentExpiring      governance.EventType = "tenantry.assignment.expiring"
+	AssignmentUnverified    governance.EventType = "tenantry.assignment.unverified"
 	SubscriptionUnreachable governance.EventType = "tenantry.subscription.unreachable"
 	SubscriptionRecovered   governance.EventType = "tenantry.subscription.recovered"
 	QuotaNear               governance.EventType = "tenantry.quota.near"

@@ -33,7 +33,7 @@ type finding struct {
 	differences []api.Difference
 	// stray is the id at which one that is not held still has an object of ours.
 	stray string
-	// unreachable says that its subscription cannot be seen any more.
+	// unreachable says that its subscription, or its part of that, cannot be seen any more.
 	unreachable bool
 }
 

@@ -21,19 +21,18 @@ const RecountEvery = store.QuotaTrust / 6
 // warnAt is the percentage of a limit from which it is near.
 const warnAt = 90
 
-// quota is Azure's limit on one type at one scope.
+// quota names a type that Azure has a limit on.
 type quota struct {
-	kind    api.Kind
-	words   string
-	allowed int
+	kind  api.Kind
+	words string
 }
 
 var quotas = map[armid.Type]quota{
-	armid.RoleAssignment:      {api.KindRoleAssignment, "role assignments", 500}, // at a management group
-	armid.PolicyAssignment:    {api.KindPolicyAssignment, "policy assignments", 200},
-	armid.PolicyDefinition:    {api.KindPolicyDefinition, "policy definitions", 500},
-	armid.PolicySetDefinition: {api.KindPolicySetDefinition, "initiatives", 200},
-	armid.PolicyExemption:     {api.KindPolicyExemption, "exemptions", 1000},
+	armid.RoleAssignment:      {api.KindRoleAssignment, "role assignments"},
+	armid.PolicyAssignment:    {api.KindPolicyAssignment, "policy assignments"},
+	armid.PolicyDefinition:    {api.KindPolicyDefinition, "policy definitions"},
+	armid.PolicySetDefinition: {api.KindPolicySetDefinition, "initiatives"},
+	armid.PolicyExemption:     {api.KindPolicyExemption, "exemptions"},
 }
 
 // tally counts what listings show, by container and limit.
@@ -51,14 +50,15 @@ func (t tally) add(id armid.ID, _ string, _ json.RawMessage) {
 // near returns the counts of one type in the container that are near their limit.
 func (s *Service) near(counted tally, container armid.Scope, typ armid.Type) (found []store.Quota) {
 	limit := quotas[typ]
-	if typ == armid.RoleAssignment && container.Level() == armid.Subscription {
-		limit.allowed = s.RoleAssignmentLimit
+	allowed, fixed := store.FixedLimit(typ, container)
+	if !fixed {
+		allowed = s.RoleAssignmentLimit
 	}
 	for at, used := range counted {
-		if at.container == container.Key() && at.Resource == typ && used*100 >= limit.allowed*warnAt {
+		if at.container == container.Key() && at.Resource == typ && used*100 >= allowed*warnAt {
 			found = append(found, store.Quota{
-				Scope: at.Scope, Kind: limit.kind, Used: used, Allowed: limit.allowed,
-				Warning: fmt.Sprintf("%s has %d %s, and Azure's limit is %d.", at.Scope, used, limit.words, limit.allowed),
+				Scope: at.Scope, Kind: limit.kind, Used: used, Allowed: allowed,
+				Warning: fmt.Sprintf("%s has %d %s, and Azure's limit is %d.", at.Scope, used, limit.words, allowed),
 			})
 		}
 	}
@@ -106,7 +106,7 @@ func (countJob) InsertOpts() river.InsertOpts { return once(sweepQueue) }
 
 // Recount keeps fresh the counts that may refuse a request. Any number of replicas may run it.
 func (s *Service) Recount(ctx context.Context) error {
-	groups, err := s.Store.NearlyFull(ctx, 2*RecountEvery)
+	groups, err := s.Store.Counted(ctx, 2*RecountEvery)
 	if err != nil {
 		return err
 	}

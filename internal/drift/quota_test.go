@@ -56,3 +56,33 @@ func TestPoliciesAreLimitedAtEachScope(t *testing.T) {
 	r.Admin.Post(rig.Contoso.TagPolicy(full, "tags")).Problem(http.StatusConflict, "AzureLimitReached")
 	r.Admin.Apply(rig.Contoso.TagPolicy(rig.Contoso.Group("rg-data"), "tags"))
 }
+
+func TestABatchThatAloneWouldPassALimitIsRefused(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	policies := func(prefix string, n int) (inputs []api.RequestInput) {
+		for i := range n {
+			input := rig.Tailspin.TagPolicy(rig.Tailspin.Group("rg-app"), fmt.Sprint(prefix, i))
+			input.PolicyAssignment.IdentityRoles = []string{}
+			inputs = append(inputs, input)
+		}
+		return inputs
+	}
+	r.Admin.ApplyAll(policies("held", 3)...)
+	const path = "/v1/requests/batch?dryRun=true"
+	require.Equal(t, http.StatusOK, r.Admin.Do(http.MethodPost, path, api.Batch{Requests: policies("new", 197)}).Status)
+	r.Admin.Do(http.MethodPost, path, api.Batch{Requests: policies("new", 198)}).Problem(http.StatusConflict, "AzureLimitReached")
+}
+
+func TestAnOldCountIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Config(func(c *config.Config) { c.Limits.RoleAssignmentsPerSubscription = 20 }))
+	for len(sweep(r, rig.Tailspin).Warnings) == 0 {
+		plantGrant(r, rig.Tailspin.Group("rg-data"), uuid.New(), rig.Reader, "")
+	}
+	alter(t, r, "UPDATE quotas SET seen_at = now() - interval '1 hour'")
+	r.Replica() // which does its chores as it starts
+	rig.Eventually(t, "three more are refused", func() bool {
+		return r.Admin.Do(http.MethodPost, "/v1/requests/batch?dryRun=true", api.Batch{Requests: []api.RequestInput{grant(), grant(), grant()}}).Status == http.StatusConflict
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
-	"github.com/tenantry/tenantry/internal/store"
 )
 
 const (
@@ -54,6 +52,11 @@ type sweep struct {
 	*reader
 	counted tally
 
+	// reach is that of the tenant's own route, and reachChanged says that this sweep was the first to find it so.
+	reach        reach
+	reachChanged bool
+	told         map[governance.EventType]*finding
+
 	report api.SweepReport
 	// throttled says that something was left unread for want of budget.
 	throttled bool
@@ -61,7 +64,7 @@ type sweep struct {
 
 func (s *Service) sweepOf(tenant *governance.Tenant, container armid.Scope) sweep {
 	counted := tally{}
-	return sweep{Service: s, reader: s.readerOf(tenant, container, counted.add), counted: counted}
+	return sweep{Service: s, reader: s.readerOf(tenant, container, counted.add), counted: counted, told: map[governance.EventType]*finding{}}
 }
 
 func (w *sweep) run(ctx context.Context) error {
@@ -88,100 +91,21 @@ func (w *sweep) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reach, err := w.judgeReach(ctx, listed)
-	if err != nil {
+	if err := w.judgeReach(ctx, listed); err != nil {
 		return err
 	}
-	for _, f := range findings {
-		f.unreachable = f.unreachable || (f.unseen(w.site) && reach == lost)
-	}
+	w.markCauses(findings)
 	w.report.Unread = unread(w.container, listed, findings)
 	w.throttled = slices.ContainsFunc(failures(listed, findings), func(f failure) bool { return isThrottled(f.err) })
-	if err := w.record(ctx, findings, reach); err != nil {
+	if err := w.record(ctx, findings); err != nil {
 		return err
 	}
 	w.report.Warnings, err = w.saveCounts(ctx, tenant, w.container, listed, w.counted)
 	return err
 }
 
-// reach is whether a credential can see a subscription.
-type reach int
-
-const (
-	unknown reach = iota
-	seen
-	lost
-)
-
-// judgeReach marks the findings whose credential no longer sees the subscription.
-// It returns, and records, how that stands for the tenant's own route.
-func (w *sweep) judgeReach(ctx context.Context, listed batches) (reach, error) {
-	subscription, inSubscription := w.container.Subscription()
-	if !inSubscription {
-		return unknown, nil
-	}
-	// A delegation is read with the customer's credential, and all else by the tenant's route.
-	routes := map[bool][]*batch{}
-	for key, b := range listed {
-		routes[key.lighthouse] = append(routes[key.lighthouse], b)
-	}
-	own := unknown
-	for _, route := range routes {
-		found := w.reachOf(ctx, route, subscription)
-		for _, b := range route {
-			if b.census {
-				own = found
-			}
-			for _, f := range b.findings {
-				f.unreachable = found == lost
-			}
-		}
-	}
-	if own == unknown {
-		return own, nil
-	}
-	tenant := w.site.Tenant.ID
-	return own, w.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}}, func(l *store.Ledger) error {
-		switch news := l.Tenant(tenant) != nil && l.SetUnreachable(tenant, subscription, own == lost); {
-		case news && own == lost:
-			l.Record(containerEvent(SubscriptionUnreachable, tenant, w.container, "The subscription is gone, has moved, or is no longer delegated."))
-		case news:
-			l.Record(containerEvent(SubscriptionRecovered, tenant, w.container, "The subscription can be seen again."))
-		}
-		return nil
-	})
-}
-
-func (w *sweep) reachOf(ctx context.Context, route []*batch, subscription uuid.UUID) reach {
-	found, refused := unknown, false
-	for _, b := range route {
-		switch refusal := azure.AsError(b.err); {
-		case b.whole:
-			found = seen
-		case refusal == nil || refusal.Cause == azure.Credential:
-		case refusal.Code == azure.CodeSubscriptionNotVisible || refusal.Code == azure.CodeWrongTenant:
-			return lost
-		default:
-			refused = refused || hasStatus(b.err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound)
-		}
-	}
-	if !refused || found == seen {
-		return found
-	}
-	// Either a right is missing or the whole subscription is, and what Home remembers cannot say which.
-	visible, err := route[0].arm.Subscriptions(ctx)
-	switch {
-	case err != nil:
-		return unknown
-	case slices.ContainsFunc(visible, func(s azure.Subscription) bool { return s.ID == subscription }):
-		return seen
-	default:
-		return lost
-	}
-}
-
 // record applies the findings that may change something, and counts all.
-func (w *sweep) record(ctx context.Context, findings []*finding, reach reach) error {
+func (w *sweep) record(ctx context.Context, findings []*finding) error {
 	statuses := map[*finding]api.AssignmentStatus{}
 	var news []*finding
 	pieces := false // they come first
@@ -199,11 +123,13 @@ func (w *sweep) record(ctx context.Context, findings []*finding, reach reach) er
 		if !f.unmoved(a) {
 			return
 		}
-		if a.Status == api.AssignmentStatusUnreachable && (f.read || reach == seen) {
+		if a.Status == api.AssignmentStatusUnreachable && !f.unreachable && (f.read || (w.reach == seen && w.reachChanged)) {
 			a.Status = reachedStatus(a)
+			w.tellOfPart(c.Ledger, f, SubscriptionRecovered, "Assignments that were out of reach can be read again.")
 		}
 		switch {
 		case f.unreachable:
+			w.tellOfPart(c.Ledger, f, SubscriptionUnreachable, "The subscription can be seen, but the right to read some of its assignments has gone.")
 			// Its drift is kept, so that it is not announced again.
 			a.Status, statuses[f] = api.AssignmentStatusUnreachable, api.AssignmentStatusUnreachable
 		case f.read && (!f.wrong() || !f.excused()):

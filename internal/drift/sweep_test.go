@@ -181,7 +181,7 @@ func TestWhatWasFoundIsNeverRepaired(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	input := grant()
-	input.OnDrift = api.OnDriftRepair
+	input.OnDrift, input.RoleAssignment.PrincipalType = api.OnDriftRepair, api.PrincipalTypeServicePrincipal
 	id := plantGrant(r, input.RoleAssignment.Scope, input.RoleAssignment.PrincipalID, rig.Reader, `, "description": "Someone else's"`)
 	role := standing(t, r, input)
 	require.Equal(t, 1, sweep(r, rig.Tailspin).Active)

@@ -136,3 +136,13 @@ func TestRestoredHaltsAndListsTheDifferences(t *testing.T) {
 	require.Len(t, events(r, "installation.halted"), 1)
 	require.Equal(t, api.AssignmentStatusActive, r.Admin.Assignment(gone.ID).Status)
 }
+
+func TestWhatWasReleasedMovesBackInWithoutAWrite(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	release := rig.Remove(r.Admin.Apply(rig.Tailspin.TagPolicy(rig.Tailspin.Group("rg-app"), "tags")))
+	release.Removal.Release = true
+	r.Admin.Apply(release)
+	adopted, _ := adoptAll(t, r, rig.Tailspin)
+	require.Len(t, adopted, 1)
+}

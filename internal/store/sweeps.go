@@ -52,14 +52,16 @@ func (l *Ledger) ClaimSweep(tenant uuid.UUID, every time.Duration) bool {
 	return l.alters("UPDATE sweeps SET due_at = now() + $1::interval WHERE tenant_id = $2 AND "+sweepDue, every, tenant)
 }
 
-// SetUnreachable notes whether a subscription can be seen, and reports whether that is news.
-func (l *Ledger) SetUnreachable(tenant, subscription uuid.UUID, unreachable bool) bool {
+// SetUnreachable notes whether a subscription can be seen, and reports whether that is news. A loss
+// is news again if something was read there at seenAt, since the last: it came back and went between two sweeps.
+func (l *Ledger) SetUnreachable(tenant, subscription uuid.UUID, unreachable bool, seenAt time.Time) bool {
 	if !unreachable {
 		return l.alters("UPDATE subscriptions SET unreachable = false WHERE tenant_id = $1 AND subscription_id = $2 AND unreachable", tenant, subscription)
 	}
 	return l.alters(`
-		INSERT INTO subscriptions AS s (tenant_id, subscription_id, display_name, state, unreachable) VALUES ($1, $2, '', '', true)
-		ON CONFLICT (tenant_id, subscription_id) DO UPDATE SET unreachable = true WHERE NOT s.unreachable`, tenant, subscription)
+		INSERT INTO subscriptions AS s (tenant_id, subscription_id, display_name, state, unreachable, lost_at) VALUES ($1, $2, '', '', true, now())
+		ON CONFLICT (tenant_id, subscription_id) DO UPDATE SET unreachable = true, lost_at = now() WHERE NOT s.unreachable OR s.lost_at < $3`,
+		tenant, subscription, seenAt)
 }
 
 // Lapsing returns some exemptions that lapse within the time ahead, and have had no notice of it.

@@ -31,6 +31,16 @@ func QuotaKeyOf(resource armid.Type, scope armid.Scope) QuotaKey {
 	return QuotaKey{resource, scope.Key()}
 }
 
+var fixedLimits = map[armid.Type]int{
+	armid.RoleAssignment: 500, armid.PolicyAssignment: 200, armid.PolicyDefinition: 500, armid.PolicySetDefinition: 200, armid.PolicyExemption: 1000,
+}
+
+// FixedLimit returns Azure's limit on a type at each scope of a container. That on a subscription's role assignments is configured.
+func FixedLimit(resource armid.Type, container armid.Scope) (allowed int, fixed bool) {
+	allowed, fixed = fixedLimits[resource]
+	return allowed, fixed && (resource != armid.RoleAssignment || container.Level() == armid.ManagementGroup)
+}
+
 // Quota is a count that is near its limit.
 type Quota struct {
 	Scope         string
@@ -93,16 +103,39 @@ func (l *Ledger) Quota(tenant uuid.UUID, key QuotaKey, container armid.Scope) (u
 	if !known {
 		return 0, 0, false
 	}
-	for _, a := range l.assignments {
-		if a.Status == api.AssignmentStatusPending && a.ID.Tenant == tenant && QuotaKeyOf(a.Resource, a.Scope) == key {
-			used++
-		}
-	}
-	return used, allowed, true
+	return used + l.pending(tenant, key), allowed, true
 }
 
-// NearlyFull returns the groups with a count that is within a fiftieth of its limit, and older than age.
-func (s *Store) NearlyFull(ctx context.Context, age time.Duration) ([]Group, error) {
+// OwnQuota is Quota by what Tenantry itself has, which is never too much. It reads only once this change has
+// accepted a tenth of a fixed limit, since less cannot pass one that was not near.
+func (l *Ledger) OwnQuota(tenant uuid.UUID, key QuotaKey, container armid.Scope) (used, allowed int, known bool) {
+	allowed, fixed := FixedLimit(key.Resource, container)
+	if !fixed {
+		return 0, 0, false
+	}
+	pending := l.pending(tenant, key)
+	if pending < allowed/10 {
+		return 0, 0, false
+	}
+	l.book.read(func(batch *pgx.Batch) {
+		batch.Queue("SELECT count(*) FROM assignments WHERE tenant_id = $1 AND container = $2 AND resource = $3 AND scope_key = $4 AND status = 'Active'",
+			tenant, container.Key(), key.Resource, digest(key.Scope)).QueryRow(func(row pgx.Row) error { return row.Scan(&used) })
+	})
+	return used + pending, allowed, true
+}
+
+// pending counts what this change knows to be on its way.
+func (l *Ledger) pending(tenant uuid.UUID, key QuotaKey) (count int) {
+	for _, a := range l.assignments {
+		if a.Status == api.AssignmentStatusPending && a.Resource == key.Resource && a.ID.Tenant == tenant && QuotaKeyOf(a.Resource, a.Scope) == key {
+			count++
+		}
+	}
+	return count
+}
+
+// Counted returns the groups with a count that is near its limit, and older than age.
+func (s *Store) Counted(ctx context.Context, age time.Duration) ([]Group, error) {
 	return collect(ctx, s, Everything, pgx.RowToStructByPos[Group],
-		"SELECT DISTINCT tenant_id, container, resource FROM quotas WHERE used >= allowed * 0.98 AND seen_at < now() - $1::interval", age)
+		"SELECT DISTINCT tenant_id, container, resource FROM quotas WHERE seen_at < now() - $1::interval", age)
 }

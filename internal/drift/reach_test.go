@@ -1,0 +1,91 @@
+package drift_test
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/azuresim"
+	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/store"
+	"github.com/tenantry/tenantry/internal/testing/rig"
+)
+
+// told counts the events about fabrikam's first subscription.
+func told(r *rig.Rig, what string) int {
+	return len(slices.DeleteFunc(events(r, "subscription."+what), func(e api.Event) bool { return e.Data.Scope != rig.Fabrikam.Subscription(1) }))
+}
+
+// outAndBack removes a delegation in Azure, and puts it back.
+func outAndBack(t *testing.T, r *rig.Rig, delegation api.Assignment, away api.SweepReport) {
+	t.Helper()
+	before, object := sweep(r, rig.Fabrikam), r.Object(armid.RegistrationAssignment, delegation.AzureID)
+	r.Sim.Remove(delegation.AzureID)
+	for range 2 {
+		got := sweep(r, rig.Fabrikam)
+		got.TenantID, got.Unread = away.TenantID, nil
+		require.Equal(t, away, got)
+	}
+	require.Equal(t, 1, told(r, "unreachable"))
+	// A sweep that cannot tell changes nothing.
+	r.Sim.AddFault(azuresim.Fault{URLContains: "Microsoft.Authorization", Times: -1, Status: http.StatusBadRequest})
+	sweep(r, rig.Fabrikam)
+	r.Sim.ClearFaults()
+
+	r.Plant(string(object))
+	for range 2 {
+		require.Equal(t, before.Active, sweep(r, rig.Fabrikam).Active)
+	}
+	require.Equal(t, 1, told(r, "recovered"))
+	require.Empty(t, events(r, "assignment.drifted"))
+}
+
+func TestADelegationThatTheCustomerRemovesRaisesOneEvent(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	delegation := standing(t, r, rig.Fabrikam.Delegate(rig.Fabrikam.Subscription(1), "Governance"))
+	standing(t, r, rig.Fabrikam.TagPolicy(rig.Fabrikam.Group("rg-app"), "tags"))
+	outAndBack(t, r, delegation, api.SweepReport{Unreachable: 3})
+}
+
+func TestLosingOneGroupsDelegationRaisesOneEvent(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	delegation := standing(t, r, rig.Fabrikam.Delegate(rig.Fabrikam.Group("rg-app"), "App"))
+	standing(t, r, rig.Fabrikam.Delegate(rig.Fabrikam.Group("rg-data"), "Data"))
+	for _, group := range []string{"rg-app", "rg-data"} {
+		standing(t, r, rig.Fabrikam.TagPolicy(rig.Fabrikam.Group(group), "tags"))
+	}
+	outAndBack(t, r, delegation, api.SweepReport{Active: 3, Unreachable: 3})
+}
+
+func TestASubscriptionThatCameBackBetweenSweepsIsLostAnew(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	for round, name := range []string{"First", "Second"} {
+		delegation := standing(t, r, rig.Fabrikam.Delegate(rig.Fabrikam.Subscription(1), name))
+		r.Sim.Remove(delegation.AzureID)
+		require.Equal(t, round+1, sweep(r, rig.Fabrikam).Unreachable)
+		require.Equal(t, round+1, told(r, "unreachable"))
+	}
+}
+
+func TestWordOfARemovedDelegationLeadsToASweep(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	delegation := standing(t, r, rig.Fabrikam.Delegate(rig.Fabrikam.Subscription(1), "Governance"))
+	r.Sim.Remove(delegation.AzureID)
+	var id governance.AssignmentID
+	require.True(t, id.Parse(delegation.ID))
+	require.NoError(t, r.App.Store().Update(t.Context(), store.Change{Tenants: []uuid.UUID{id.Tenant}}, func(l *store.Ledger) error {
+		l.Assignment(id).CheckAt = l.Now()
+		return nil
+	}))
+	becomes(t, r, delegation, api.AssignmentStatusUnreachable)
+	require.Empty(t, events(r, "assignment.drifted"))
+}
