@@ -14,7 +14,9 @@ CREATE TABLE webhooks (
     -- Sealed, newest first.
     secrets       bytea[]       NOT NULL,
     secrets_since timestamptz[] NOT NULL,
+    -- What the creator's token last said, and when.
     owner         json          NOT NULL,
+    owner_at      timestamptz   NOT NULL DEFAULT now(),
     settings      json          NOT NULL,
     PRIMARY KEY (tenant_id, id)
 ) WITH (fillfactor = 50);

@@ -14,8 +14,9 @@ import (
 // Webhook is a subscription to the event log.
 type Webhook struct {
 	ID governance.WebhookID
-	// Owner is whose right to read limits what is sent.
-	Owner governance.Caller
+	// Owner is whose right to read limits what is sent, as their token showed them at OwnerAt.
+	Owner   governance.Caller
+	OwnerAt time.Time
 	WebhookSettings
 	// Secrets are sealed, newest first, and SecretsSince says when each was made.
 	Secrets      [][]byte
@@ -43,7 +44,7 @@ type WebhookProgress struct {
 }
 
 const (
-	webhookColumns = "tenant_id, id, owner, settings, secrets, secrets_since, last_event, failures, resume_at"
+	webhookColumns = "tenant_id, id, owner, owner_at, settings, secrets, secrets_since, last_event, failures, resume_at"
 	thisWebhook    = " WHERE tenant_id = $1 AND id = $2"
 	// lastEvent needs to see every tenant. As commits keep the order of sequences, no event before it is still to come.
 	lastEvent = "(SELECT coalesce(max(sequence), 0) FROM events)"
@@ -52,7 +53,7 @@ const (
 func (w *Webhook) scan(row pgx.CollectableRow, more ...any) error {
 	var resumeAt pgtype.Timestamptz
 	err := row.Scan(append([]any{
-		raw(&w.ID.Tenant), raw(&w.ID.Key), &w.Owner, &w.WebhookSettings, &w.Secrets, &w.SecretsSince, &w.LastEvent, &w.Failures, &resumeAt,
+		raw(&w.ID.Tenant), raw(&w.ID.Key), &w.Owner, &w.OwnerAt, &w.WebhookSettings, &w.Secrets, &w.SecretsSince, &w.LastEvent, &w.Failures, &resumeAt,
 	}, more...)...)
 	w.ResumeAt = resumeAt.Time
 	return err
@@ -101,10 +102,18 @@ func (l *Ledger) AddWebhook(w *Webhook) {
 		w.ID.Tenant, w.ID.Key, callerKey(w.Owner.Principal), mustEncode(&w.Owner), mustEncode(&w.WebhookSettings), w.Secrets, w.SecretsSince, w.LastEvent)
 }
 
-// RotateWebhook puts a sealed secret first, keeps that many in all, and notes what the owner's token says now.
-func (l *Ledger) RotateWebhook(id governance.WebhookID, owner governance.Caller, secret []byte, keep int) {
-	l.exec(`UPDATE webhooks SET owner = $3, secrets = ($4::bytea || secrets)[:$6], secrets_since = ($5::timestamptz || secrets_since)[:$6]`+thisWebhook,
-		id.Tenant, id.Key, mustEncode(&owner), secret, l.Now(), keep)
+// RenewWebhook notes what the owner's token says now.
+func (s *Store) RenewWebhook(ctx context.Context, w *Webhook, owner governance.Caller) error {
+	w.Owner, w.OwnerAt = owner, time.Now()
+	batch := Only(w.ID.Tenant).batch()
+	batch.Queue("UPDATE webhooks SET owner = $3, owner_at = now()"+thisWebhook, w.ID.Tenant, w.ID.Key, mustEncode(&owner))
+	return classify(s.pool.SendBatch(ctx, batch).Close())
+}
+
+// RotateWebhook puts a sealed secret first, and keeps that many in all.
+func (l *Ledger) RotateWebhook(id governance.WebhookID, secret []byte, keep int) {
+	l.exec(`UPDATE webhooks SET secrets = ($3::bytea || secrets)[:$5], secrets_since = ($4::timestamptz || secrets_since)[:$5]`+thisWebhook,
+		id.Tenant, id.Key, secret, l.Now(), keep)
 }
 
 // ReplayWebhook makes due every delivery that has not succeeded, and goes back to the event from, unless that is zero.

@@ -3,7 +3,6 @@ package webhooks_test
 import (
 	"net/http"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
+	"github.com/tenantry/tenantry/internal/testing/process"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -163,16 +163,16 @@ func TestNoEventIsLostWhenAReplicaIsKilled(t *testing.T) {
 		return http.StatusOK
 	})
 	subscribe(r.Admin, endpoint.URL)
-	replica := exec.CommandContext(t.Context(), os.Args[0])
-	replica.Env, replica.Stderr = append(os.Environ(), replicaVariable+"="+r.ConfigFile), t.Output()
-	require.NoError(t, replica.Start())
+	server, err := process.Build(t.Context(), t.TempDir(), "server")
+	require.NoError(t, err)
+	replica, err := process.Serve(t.Context(), server, r.ConfigFile, t.Output())
+	require.NoError(t, err)
 
 	write(t, r, rig.Home, numbered("before", 50)...)
 	endpoint.awaitTaken(50)
 	write(t, r, rig.Home, numbered("during", 50)...)
 	endpoint.await(60)
-	require.NoError(t, replica.Process.Kill())
-	require.Error(t, replica.Wait())
+	require.Error(t, replica.End(os.Kill))
 	killed.Store(true)
 	write(t, r, rig.Home, numbered("after", 50)...)
 
@@ -216,4 +216,31 @@ func TestARoundThatWasOvertakenWritesNothing(t *testing.T) {
 	require.False(t, moves(1, func() { require.NoError(t, db.ClaimWebhook(ctx, id, 2)) }), "taken over")
 	require.False(t, moves(2, func() { r.Admin.Do(http.MethodPost, pathOf(w)+"/replay?from=1", nil) }), "replayed")
 	require.True(t, moves(2, func() { require.NoError(t, db.ClaimWebhook(ctx, id, 1)) }), "the earlier job cannot take it back")
+}
+
+func TestAnAppRoleCountsOnlyWhileItsHolderKeepsShowingIt(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Rules(string(examples.Rules)+`
+  - {name: watchers, callers: {tenant: *tailspin, appRoles: [Watcher]}, tenants: "*", read: true}
+`))
+	watcher, endpoint := r.AsWith("requester", map[string]any{"roles": []string{"Watcher"}}), receive(t, takeAll)
+	w := subscribe(watcher, endpoint.URL)
+	require.NotZero(t, w.RenewBy)
+	require.Zero(t, subscribe(r.Admin, receive(t, takeAll).URL).RenewBy)
+
+	query[int](t, r, "WITH aged AS (UPDATE webhooks SET owner_at = now() - interval '31 days') SELECT 1")
+	rig.Eventually(t, "delivery has stopped", func() bool {
+		write(t, r, rig.Home, "waits")
+		return strings.Contains(r.Log(), "must renew it")
+	})
+	require.True(t, rig.Get[api.Webhook](watcher, pathOf(w)).Failing)
+	write(t, r, rig.Contoso, "waited")
+	ping(watcher, w)
+	rig.Eventually(t, "what waited has come", func() bool { return slices.Contains(endpoint.taken(), "waited") })
+
+	ping(r.As("requester"), w)
+	write(t, r, rig.Contoso, "not theirs")
+	write(t, r, rig.Tailspin, "theirs")
+	rig.Eventually(t, "their own has come", func() bool { return slices.Contains(endpoint.taken(), "theirs") })
+	require.NotContains(t, endpoint.taken(), "not theirs")
 }

@@ -1,13 +1,11 @@
 package webhooks_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -18,29 +16,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
-	"github.com/tenantry/tenantry/internal/app"
-	"github.com/tenantry/tenantry/internal/config"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
 	"github.com/tenantry/tenantry/internal/testing/pgtest"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
-// replicaVariable makes the test binary a replica with that configuration, which a test can kill.
-const replicaVariable = "WEBHOOKS_TEST_REPLICA"
-
-func TestMain(m *testing.M) {
-	if file := os.Getenv(replicaVariable); file != "" {
-		cfg, err := config.Load(file)
-		if err == nil {
-			cfg.Listen = "127.0.0.1:0"
-			err = app.Run(context.Background(), cfg, app.Options{})
-		}
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	pgtest.Main(m)
-}
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 // message is one call that a receiver got.
 type message struct {

@@ -48,6 +48,9 @@ func (f *follower) round(ctx, attempts context.Context) (pause, error) {
 	}
 	began := time.Now()
 	endpoint, err := f.endpoint(&r.Webhook, r.Now)
+	if err == nil && f.lapsed(&r.Webhook, r.Now) {
+		err = errLapsed
+	}
 	if err != nil {
 		f.failures.Add(ctx, 1)
 		return pause{}, err

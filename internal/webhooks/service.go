@@ -112,7 +112,7 @@ func (s *Service) Create(ctx context.Context, caller governance.Caller, input ap
 			return outcome{}, err
 		}
 		return s.commit(ctx, caller, key, Created, outcome{w, w.Secrets[0]}, func(l *store.Ledger) {
-			w.CreatedAt, w.SecretsSince = l.Now(), []time.Time{l.Now()}
+			w.CreatedAt, w.OwnerAt, w.SecretsSince = l.Now(), l.Now(), []time.Time{l.Now()}
 			l.AddWebhook(w)
 			l.Schedule(Follow{id}, &river.InsertOpts{Queue: Queue, MaxAttempts: math.MaxInt16})
 		})
@@ -163,7 +163,7 @@ func (s *Service) Rotate(ctx context.Context, caller governance.Caller, id gover
 	}
 	return s.once(ctx, caller, key, func() (outcome, error) {
 		secret := s.sealer.newSecret(id)
-		return s.commit(ctx, caller, key, Rotated, outcome{w, secret}, func(l *store.Ledger) { l.RotateWebhook(id, caller, secret, mostSecrets) })
+		return s.commit(ctx, caller, key, Rotated, outcome{w, secret}, func(l *store.Ledger) { l.RotateWebhook(id, secret, mostSecrets) })
 	})
 }
 
@@ -207,7 +207,7 @@ func (s *Service) Get(ctx context.Context, caller governance.Caller, id governan
 	if err != nil {
 		return api.Webhook{}, err
 	}
-	return view(w), nil
+	return s.view(w), nil
 }
 
 // List returns a page of the webhooks that the caller may see, and the next page's cursor.
@@ -221,7 +221,7 @@ func (s *Service) List(ctx context.Context, caller governance.Caller, page store
 	webhooks, cursor, err := s.Store.Webhooks(ctx, owner, page)
 	views := make([]api.Webhook, len(webhooks))
 	for i, w := range webhooks {
-		views[i] = view(w)
+		views[i] = s.view(w)
 	}
 	return views, cursor, err
 }
@@ -260,7 +260,7 @@ func (s *Service) find(ctx context.Context, caller governance.Caller, id governa
 	return w, nil
 }
 
-// own returns a webhook of the caller's own, and its endpoint.
+// own renews a webhook of the caller's own, and returns it and its endpoint.
 func (s *Service) own(ctx context.Context, caller governance.Caller, id governance.WebhookID) (*store.Webhook, *endpoint, error) {
 	w, err := s.find(ctx, caller, id)
 	switch {
@@ -268,6 +268,10 @@ func (s *Service) own(ctx context.Context, caller governance.Caller, id governan
 		return nil, nil, err
 	case w.Owner.Principal != caller.Principal:
 		return nil, nil, errNotOwner
+	}
+	switch err := s.Store.RenewWebhook(ctx, w, caller); {
+	case err != nil:
+		return nil, nil, err
 	case s.Rules.Rules().Tenants(caller, auth.Read).IsEmpty():
 		return nil, nil, errNoRead
 	case s.sealer == nil:
@@ -304,7 +308,7 @@ func (s *Service) once(ctx context.Context, caller governance.Caller, key store.
 	if err != nil {
 		return api.Webhook{}, err
 	}
-	answer := view(made.webhook)
+	answer := s.view(made.webhook)
 	if len(made.secret) == 0 {
 		return answer, nil
 	}
@@ -332,9 +336,9 @@ func eventOf(w *store.Webhook, typ governance.EventType, actor governance.Caller
 	return governance.Event{Type: typ, Subject: w.ID.String(), Data: api.EventData{Actor: actor.Actor(), Summary: "Webhook to " + target.Host}}
 }
 
-func view(w *store.Webhook) api.Webhook {
+func (s *Service) view(w *store.Webhook) api.Webhook {
 	return api.Webhook{
 		ID: w.ID.String(), URL: w.ShownURL, Types: w.Types, TenantIds: w.TenantIDs, CreatedBy: w.Owner.Actor(), CreatedAt: w.CreatedAt,
-		Failing: w.Failures >= downAfter, LastEventID: strconv.FormatInt(w.LastEvent, 10),
+		Failing: w.Failures >= downAfter || s.lapsed(w, time.Now()), RenewBy: s.renewBy(w), LastEventID: strconv.FormatInt(w.LastEvent, 10),
 	}
 }
