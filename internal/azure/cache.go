@@ -2,6 +2,7 @@ package azure
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -54,6 +55,7 @@ type caches struct {
 	customPolicies  *readCache[*Policy]
 	homes           *readCache[Subscription]
 	delegations     *readCache[[]Delegation]
+	recent          *readCache[[]json.RawMessage]
 	// policies is the demand for built-in policy definitions.
 	policies demand
 }
@@ -66,6 +68,7 @@ func newCaches(options Options) *caches {
 		customPolicies:  newCache[*Policy](5_000, options.CustomLifetime),
 		homes:           newCache[Subscription](100_000, options.HomeLifetime),
 		delegations:     newCache[[]Delegation](20_000, 10*time.Minute),
+		recent:          newCache[[]json.RawMessage](256, time.Minute),
 	}
 }
 

@@ -202,6 +202,8 @@ func (c *Client) changed(typ armid.Type) {
 		c.changes.definitions.Add(1)
 	case armid.RegistrationDefinition, armid.RegistrationAssignment:
 		c.changes.delegations.Add(1)
+	case armid.ResourceGroupType, armid.PolicyAssignment, armid.DeploymentStack:
+		c.changes.listed.Add(1)
 	}
 }
 

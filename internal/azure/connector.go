@@ -71,7 +71,7 @@ type credential struct {
 
 // changes counts a tenant's writes through this connector. The counts are part
 // of cache keys, so a write drops what was read, or began to be read, before it.
-type changes struct{ definitions, delegations atomic.Uint64 }
+type changes struct{ definitions, delegations, listed atomic.Uint64 }
 
 // route is the way to one tenant.
 type route struct {
