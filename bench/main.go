@@ -142,6 +142,8 @@ func (b *bench) Fatalf(format string, args ...any) {
 	b.FailNow()
 }
 
+func (b *bench) Skipf(format string, args ...any) { b.Fatalf(format, args...) }
+
 func (b *bench) must(err error) {
 	if err != nil {
 		b.Fatalf("%v", err)

@@ -18,6 +18,7 @@ import (
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/config"
+	"github.com/tenantry/tenantry/internal/testing/shared"
 )
 
 // documented returns the shell blocks of a page, from a heading to the page's end.
@@ -36,6 +37,7 @@ func documented(t *testing.T, page, heading string) (blocks []string) {
 // shell runs a script that must not fail, and returns what it printed. Its background jobs end with it.
 func shell(t *testing.T, dir string, env []string, script string) string {
 	t.Helper()
+	shared.Programs(t, "bash", "curl", "jq", "openssl")
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", "trap 'for job in $(jobs -p); do kill $job; done; wait' EXIT\n"+script)
 	command.Dir, command.Env = dir, append(os.Environ(), env...)

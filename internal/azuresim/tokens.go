@@ -53,6 +53,13 @@ func (e *entra) userToken(user User, replaced claims) (string, error) {
 		"aud": Audience, "iss": e.issuer(tenantID, true), "ver": "2.0", "azp": ConsoleClientID, "scp": "access_as_user",
 		"tid": tenantID, "oid": user.ObjectID, "sub": user.ObjectID, "name": user.Name,
 		"iat": now.Unix(), "nbf": now.Unix(), "exp": now.Add(24 * time.Hour).Unix(),
+		// Each user is in the group of all the staff of their tenant.
+		"groups": []string{user.TenantID[:8] + "-4444-4000-8000-000000000000"},
+	}
+	// Past 200 groups Entra sends, in their place, a pointer to where they can be read.
+	if replaced["_claim_names"] != nil {
+		delete(payload, "groups")
+		payload["_claim_sources"] = claims{"src1": claims{"endpoint": e.issuer(tenantID, false) + "getMemberObjects"}}
 	}
 	if replaced["ver"] == "1.0" {
 		payload["iss"], payload["appid"] = e.issuer(tenantID, false), payload["azp"]

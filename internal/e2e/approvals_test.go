@@ -115,9 +115,8 @@ func TestNeitherTheRequesterNorABeneficiaryCanApprove(t *testing.T) {
 	forGroup.RoleAssignment.PrincipalType = api.PrincipalTypeGroup
 	asked := requester.Submit(forGroup)
 	require.Equal(t, http.StatusForbidden, r.AsWith("approver", map[string]any{"groups": []uuid.UUID{group}}).Approve(asked).Status)
-	require.Equal(t, http.StatusForbidden, r.AsWith("approver", map[string]any{
-		"_claim_names": map[string]string{"groups": "src1"}, "_claim_sources": map[string]any{"src1": map[string]string{"endpoint": r.Info.Simulator + "/groups"}},
-	}).Approve(asked).Status)
+	require.Equal(t, http.StatusForbidden, r.AsWith("approver", map[string]any{"_claim_names": map[string]string{"groups": "src1"}}).Approve(asked).Status)
+	require.Equal(t, http.StatusForbidden, r.AsWith("approver", map[string]any{"groups": nil}).Approve(asked).Status)
 	require.Equal(t, http.StatusOK, r.AsWith("approver", map[string]any{"groups": []uuid.UUID{uuid.New()}}).Approve(asked).Status)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
 )
 
 // Unwind works out the request's endings from the holds as they are now: for a
@@ -117,9 +118,12 @@ func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, derived bool)
 	if goes {
 		step.Needs = append(step.Needs, u.endParts(a, step.Needs, func(hold *Hold) bool { return !hold.Prerequisite })...)
 	}
-	if a.Kind == api.KindPolicyAssignment && (goes || !derived) {
+	switch {
+	case a.Kind == api.KindPolicyAssignment && (goes || !derived):
 		step.Privilege = "it removes a policy"
-	} else if a.Kind != api.KindDelegation && a.Kind != api.KindRoleAssignment {
+	case a.Resource == armid.DeploymentStack:
+		step.Privilege = "it lifts whatever locks a template has"
+	case a.Kind != api.KindDelegation && a.Kind != api.KindRoleAssignment:
 		step.Privilege = ""
 	}
 

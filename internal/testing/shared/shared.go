@@ -5,6 +5,7 @@ package shared
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -25,12 +26,27 @@ func Dir(t testing.TB) string {
 		dir = filepath.Join(Root(), dir)
 	}
 	if _, err := os.Stat(filepath.Join(dir, "corpus")); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatalf("the shared material is missing: %v", err)
-		}
-		t.Skipf("skipped: no shared material at %s (set TENANTRY_SHARED)", dir)
+		lacking(t, "there is no shared material at "+dir+" (set TENANTRY_SHARED)")
 	}
 	return dir
+}
+
+// Programs skips the test, or in CI fails it, unless these programs are installed.
+func Programs(t testing.TB, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err != nil {
+			lacking(t, name+" is not installed")
+		}
+	}
+}
+
+func lacking(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s", what)
+	}
+	t.Skipf("skipped: %s", what)
 }
 
 // Path returns a path under Dir.
