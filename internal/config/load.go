@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/textfile"
 )
 

@@ -1,7 +1,6 @@
 package robust
 
 import (
-	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -29,7 +28,7 @@ func examples(t *testing.T, pattern string) map[string]any {
 		require.NoError(t, err)
 		document, err := textfile.ReadOne(file, strings.NewReader(string(text)))
 		require.NoError(t, err)
-		all[strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))] = clone(json.RawMessage(document.JSON))
+		all[strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))] = clone(document.JSON)
 	}
 	return all
 }
