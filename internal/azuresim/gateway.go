@@ -1,6 +1,7 @@
 package azuresim
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"net/http"
@@ -103,8 +104,15 @@ func (w *world) dispatch(c *call) *reply {
 			return refusal.fromGateway()
 		}
 	}
-	return route.handle(c)
+	result := route.handle(c)
+	if w.opts.Readings.LowerCaseIDs {
+		result.body = quotedID.ReplaceAllFunc(result.body, bytes.ToLower)
+	}
+	return result
 }
+
+// quotedID matches a JSON string that is an ARM id.
+var quotedID = regexp.MustCompile(`(?i)"/(subscriptions|providers)/[^"\\]*"`)
 
 func (c *call) checkVersion() *reply {
 	switch version := c.query.Get("api-version"); {
@@ -129,6 +137,9 @@ func (c *call) arrive() *reply {
 		return notFound("SubscriptionNotFound", "The subscription '%s' could not be found.", c.subscription)
 	}
 	if c.delegated() && !containsFold(c.world.managers(c.at.sub), c.caller.tenant) && !c.pollsOwnRemoval() {
+		if c.world.opts.Readings.StrangersForbidden {
+			return c.forbidden(c.action(), c.id)
+		}
 		return failure(http.StatusUnauthorized, "InvalidAuthenticationTokenTenant",
 			"The access token is from the issuer 'https://sts.windows.net/%s/', but this subscription expects 'https://sts.windows.net/%s/'.",
 			c.caller.tenant, c.at.tenant.id)

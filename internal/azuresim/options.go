@@ -73,6 +73,14 @@ type Readings struct {
 	OmittedIdentityStays bool
 	// DenyCoversAssignments makes a stack's deny settings bind role and policy assignments.
 	DenyCoversAssignments bool
+	// StrangersForbidden answers 403, not 401, to a tenant that does not manage the subscription, or no longer does.
+	StrangersForbidden bool
+	// DelegationListsInherit lists the delegations at and above a scope, not those at and below it.
+	DelegationListsInherit bool
+	// EmptyPages starts every paged list with a page that has only a nextLink.
+	EmptyPages bool
+	// LowerCaseIDs answers with every ARM id in lower case.
+	LowerCaseIDs bool
 	// AuthorizationCallsPerMinute limits each principal's calls to Microsoft.Authorization.
 	AuthorizationCallsPerMinute int
 }

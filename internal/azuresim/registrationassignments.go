@@ -216,7 +216,11 @@ func listRegistrationAssignments(c *call) *reply {
 	var found []*object
 	if c.at.sub != nil {
 		for o, definition := range c.at.sub.delegations() {
-			if within(o.scopeKey(), c.scopeKey()) && f.allows("managedByTenantId", definition.manager()) {
+			listed := within(o.scopeKey(), c.scopeKey())
+			if c.world.opts.Readings.DelegationListsInherit {
+				listed = within(c.scopeKey(), o.scopeKey())
+			}
+			if listed && f.allows("managedByTenantId", definition.manager()) {
 				found = append(found, o)
 			}
 		}

@@ -88,6 +88,9 @@ func (c *call) pager(size int) *pager {
 		size = min(top, largestPage)
 	}
 	after, _ := base64.RawURLEncoding.DecodeString(c.query.Get("$skiptoken"))
+	if c.world.opts.Readings.EmptyPages && !c.query.Has("$skiptoken") {
+		size = 0
+	}
 	return &pager{c: c, after: string(after), room: min(size, cmp.Or(c.world.opts.PageSize, size)), body: []byte(`{"value":[`)}
 }
 
