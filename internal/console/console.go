@@ -20,6 +20,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/auth"
+	"github.com/tenantry/tenantry/internal/cache"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/handlers/edge"
 )
@@ -52,12 +53,15 @@ type console struct {
 	cookies *jar
 	client  *http.Client
 	origins *http.CrossOriginProtection
+	// recentNames has the names of the tenants and subscriptions that each user last listed.
+	recentNames cache.Cache[governance.Principal, map[uuid.UUID]string]
 }
 
 // New returns the console's routes. It calls Entra only when someone signs in.
 func New(opts Options) (http.Handler, error) {
 	opts.PublicURL = strings.TrimRight(opts.PublicURL, "/")
 	c := &console{Options: opts, origins: http.NewCrossOriginProtection()}
+	c.recentNames = cache.New[governance.Principal, map[uuid.UUID]string](namedUsers, namesLife)
 	var err error
 	if c.cookies, err = newJar(opts.SessionKey, strings.HasPrefix(opts.PublicURL, "https://")); err != nil {
 		return nil, err
@@ -74,26 +78,26 @@ func New(opts Options) (http.Handler, error) {
 	mux.Post("/sign-out", c.open((*visit).signOut))
 	mux.Get("/signed-out", c.open(func(v *visit) error { return v.render(signedOutPage(v)) }))
 	for path, show := range map[string]page{
-		"/":                                     (*visit).approvals,
-		"/requests":                             (*visit).requests,
-		"/requests/new":                         (*visit).roleForm,
-		"/requests/{id}":                        (*visit).request,
+		"/":                                     naming((*visit).approvals),
+		"/requests":                             listing((*visit).requests),
+		"/requests/new":                         listing((*visit).roleForm),
+		"/requests/{id}":                        naming((*visit).request),
 		"/requests/{id}/template":               (*visit).customerTemplate,
 		"/rollouts":                             (*visit).rollouts,
-		"/rollouts/{id}":                        (*visit).rollout,
-		"/rollouts/{id}/targets/{subscription}": (*visit).target,
-		"/access":                               (*visit).access,
+		"/rollouts/{id}":                        naming((*visit).rollout),
+		"/rollouts/{id}/targets/{subscription}": naming((*visit).target),
+		"/access":                               listing((*visit).access),
 		"/access.csv":                           (*visit).accessCSV,
-		"/tenants":                              (*visit).tenants,
-		"/tenants/{id}":                         (*visit).tenant,
+		"/tenants":                              listing((*visit).tenants),
+		"/tenants/{id}":                         listing((*visit).tenant),
 		"/blueprints":                           (*visit).blueprints,
 		"/blueprints/{id}":                      (*visit).blueprint,
 	} {
 		mux.Get(path, c.signedIn(show))
 	}
-	mux.Post("/requests/new", c.signedIn(act((*visit).submitRole, (*visit).roleForm)))
-	mux.Post("/requests/{id}/{action}", c.signedIn(act((*visit).decideRequest, (*visit).request)))
-	mux.Post("/rollouts/{id}/{action}", c.signedIn(act((*visit).steerRollout, (*visit).rollout)))
+	mux.Post("/requests/new", c.signedIn(act((*visit).submitRole, listing((*visit).roleForm))))
+	mux.Post("/requests/{id}/{action}", c.signedIn(act((*visit).decideRequest, naming((*visit).request))))
+	mux.Post("/rollouts/{id}/{action}", c.signedIn(act((*visit).steerRollout, naming((*visit).rollout))))
 	mux.NotFound(c.signedIn(func(*visit) error { return errNoPage }))
 	mux.MethodNotAllowed(mux.NotFoundHandler())
 	return mux, nil

@@ -1,12 +1,16 @@
 package console
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-chi/chi/v5"
+	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/handlers/edge"
 )
 
 // gridSize bounds the targets on one page, each of which costs the API its requests.
@@ -37,6 +41,47 @@ type grid struct {
 	nextLink string
 	// sample is the target whose plan stands for the rest, or nil.
 	sample *api.RolloutTarget
+	// reviewing says that the user is asked to approve. Then risks has the privileged steps of every target.
+	reviewing bool
+	risks     []risk
+}
+
+// risk is a privileged step as its first target has it, and the number of targets that have the same.
+type risk struct {
+	step         api.Step
+	subscription uuid.UUID
+	targets      int
+}
+
+func (v *visit) targets(id string, params api.ListRolloutTargetsParams) (api.ListRolloutTargets200JSONResponse, error) {
+	return as[api.ListRolloutTargets200JSONResponse](v.API.ListRolloutTargets(v.ctx, api.ListRolloutTargetsRequestObject{ID: id, Params: params}))
+}
+
+// risks reads every target, since one approval covers them all and their plans may differ.
+func (v *visit) risks(id string) (risks []risk, err error) {
+	positions := map[string]int{}
+	for params := (api.ListRolloutTargetsParams{Limit: maxPage}); ; {
+		list, err := v.targets(id, params)
+		if err != nil {
+			return nil, err
+		}
+		for _, target := range list.Value {
+			for _, step := range target.Steps {
+				if !step.Privileged {
+					continue
+				}
+				said := fmt.Sprintf("%q", []string{string(step.Action), step.Summary, step.Scope, step.PrivilegedBecause})
+				key := strings.ReplaceAll(said, target.SubscriptionID.String(), "")
+				if _, seen := positions[key]; !seen {
+					positions[key], risks = len(risks), append(risks, risk{step: step, subscription: target.SubscriptionID})
+				}
+				risks[positions[key]].targets++
+			}
+		}
+		if params.Cursor = edge.Cursor(list.NextLink); params.Cursor == "" {
+			return risks, nil
+		}
+	}
 }
 
 func (v *visit) rollout() error {
@@ -48,9 +93,7 @@ func (v *visit) rollout() error {
 	if err != nil {
 		return err
 	}
-	targets, err := as[api.ListRolloutTargets200JSONResponse](v.API.ListRolloutTargets(v.ctx, api.ListRolloutTargetsRequestObject{
-		ID: found.ID, Params: api.ListRolloutTargetsParams{Status: status, Limit: gridSize, Cursor: v.query("cursor")},
-	}))
+	targets, err := v.targets(found.ID, api.ListRolloutTargetsParams{Status: status, Limit: gridSize, Cursor: v.query("cursor")})
 	if err != nil {
 		return err
 	}
@@ -59,6 +102,11 @@ func (v *visit) rollout() error {
 		g.waves[target.Wave] = append(g.waves[target.Wave], target)
 		if len(target.Steps) > 0 && (g.sample == nil || privileged(target.Steps) && !privileged(g.sample.Steps)) {
 			g.sample = &targets.Value[i]
+		}
+	}
+	if g.reviewing = g.awaitsApproval() && v.mayReview(g.RequestedBy, g.Approval); g.reviewing {
+		if g.risks, err = v.risks(g.ID); err != nil {
+			return err
 		}
 	}
 	v.learn(found.RequestedBy)

@@ -49,6 +49,7 @@ type page func(*visit) error
 func (c *console) open(show page) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{console: c, w: w, r: r, caller: c.session(r)}
+		v.people = map[uuid.UUID]string{v.caller.ObjectID: v.caller.Name}
 		v.ctx = edge.WithCaller(r.Context(), v.caller)
 		err := v.admit()
 		if err == nil {
@@ -74,9 +75,6 @@ func (c *console) signedIn(show page) http.HandlerFunc {
 			return err
 		}
 		v.rights = me.Rights
-		if err := v.loadDirectory(); err != nil {
-			return err
-		}
 		return show(v)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sosodev/duration"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
 )
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
@@ -99,6 +100,11 @@ func rolloutTitle(r *api.Rollout) string {
 
 func privileged(steps []api.Step) bool {
 	return slices.ContainsFunc(steps, func(s api.Step) bool { return s.Privileged })
+}
+
+// saysLittle reports whether a step's summary leaves out what an approver must weigh, such as a policy's rule.
+func saysLittle(step api.Step) bool {
+	return step.Body != nil && step.Resource != string(armid.RoleAssignment)
 }
 
 var verbs = map[api.Action]string{
