@@ -118,6 +118,10 @@ func mainJob(t *testing.T, r *rig.Rig) {
 		require.NotContains(t, event.Type, "drifted", "%+v", event.Data)
 	}
 
+	r.Sim.AddFault(azuresim.Fault{
+		Method: http.MethodDelete, URLContains: "roleAssignments", Times: 2, Status: http.StatusTooManyRequests,
+		Headers: map[string]string{"Retry-After": "1"}, Body: `{"error": {"code": "ResourceRequestsThrottled"}}`,
+	})
 	r.Admin.ApplyAll(rig.Remove(made[0]), rig.Remove(made[1]), rig.Remove(made[2]), rig.Remove(made[3]))
 	r.Admin.Apply(rig.Remove(delegated))
 	require.Equal(t, before, contents(t, r))
