@@ -112,7 +112,7 @@ linters:
         edge:
           files: ["**/internal/handlers/edge/**", "!$test"]
           <<: *only-allowed
-          allow: [&edge github.com/tenantry/tenantry/internal/handlers/edge, *api, *governance, *textfile, *cache]
+          allow: [&edge github.com/tenantry/tenantry/internal/handlers/edge, *api, *governance, *params, *textfile, *cache]
 
         # Kinds and resources.
         kinds:

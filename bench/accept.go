@@ -76,6 +76,7 @@ func acceptRate(b *bench) {
 	}
 
 	plain, traced := w.replicas[0], w.joinWithTelemetry("--workers", "0")
+	w.pgbench() // warms it up, as the first second of each load does Tenantry
 	var theirs, singles, tracedSingles, batches, p99s []float64
 	for range rounds {
 		theirs = append(theirs, w.pgbench())

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -95,15 +96,30 @@ func crossTenantJob(b *bench) {
 
 func oneTenantBehindAnother(b *bench) {
 	w := b.world(fixed(2), 1)
-	probe := func() { w.admin.Apply(rig.Home.Grant(rig.Home.Subscription(1), uuid.New(), rig.Reader)) }
-	probe() // fills the caches
-	idle := timed(20, probe)
+	// Four callers, each with one request at a time, make 100 requests within the probed subscription's bucket.
+	probe := func(subscription int) (all durations) {
+		parts := make([]durations, 4)
+		var callers sync.WaitGroup
+		for i := range parts {
+			callers.Go(func() {
+				parts[i] = timed(25, func() { w.admin.Apply(rig.Home.Grant(rig.Home.Subscription(subscription), uuid.New(), rig.Reader)) })
+			})
+		}
+		callers.Wait()
+		return slices.Sorted(slices.Values(slices.Concat(parts...)))
+	}
+	for n := range 2 { // fills the caches
+		w.admin.Apply(rig.Home.Grant(rig.Home.Subscription(1+n), uuid.New(), rig.Reader))
+	}
+	idle := probe(1)
 
 	// The probes start as the backlog arrives, which is the worst moment.
 	flooded := make(chan struct{})
 	go func() { defer close(flooded); w.submit(grants(8000, 2)) }()
-	busy := timed(40, probe)
-	<-flooded
+	busy := probe(2)
+	if <-flooded; w.count("requests WHERE status <> 'Succeeded'") < 7000 {
+		b.Fatalf("the backlog did not last for the measurement")
+	}
 	b.goal("One tenant's request while another's 8,000 arrive and wait", "p99 within 2 times idle", busy.p99() <= 2*idle.p99(), "p99 %s; idle %s", ms(busy.p99()), ms(idle.p99()))
 	w.memoryGoal()
 }
@@ -116,7 +132,7 @@ func memoryUnderBacklog(b *bench) {
 		return w.memory()
 	}
 	small, large := peakAfter(4000), peakAfter(36_000)
-	b.goal("Memory as a backlog grows from 4,000 to 40,000", fmt.Sprintf("flat, under %d MiB", memoryGoal), large < memoryGoal, "%d MiB, then %d MiB", small, large)
+	b.goal("Memory as a backlog grows from 4,000 to 40,000", fmt.Sprintf("at most 20%% more, and under %d MiB", memoryGoal), large*5 <= small*6 && large < memoryGoal, "%d MiB, then %d MiB", small, large)
 }
 
 func massExpiry(b *bench) {

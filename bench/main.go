@@ -34,6 +34,7 @@ var scenarios = []scenario{
 	{"planning", largestPlans},
 	{"rollout", fleetRollout},
 	{"webhooks", webhookDelivery},
+	{"routes", everyRoute},
 	{"reads", readsAtScale},
 }
 

@@ -22,11 +22,11 @@ func installTerraform(ctx context.Context) (*terraform, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &terraform{filepath.Join(cache, "tenantry-bench", "terraform-1.11.4-azurerm-4.74.0")}
+	t := &terraform{filepath.Join(cache, "tenantry-bench", "terraform-1.15.5-azurerm-4.74.0")}
 	if _, err := os.Stat(filepath.Join(t.prefix, "bin", "terraform")); err == nil {
 		return t, nil
 	}
-	install := exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", t.prefix, "-c", "conda-forge", "terraform=1.11.4", "terraform-provider-azurerm=4.74.0")
+	install := exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", t.prefix, "-c", "conda-forge", "terraform=1.15.5", "terraform-provider-azurerm=4.74.0")
 	if output, err := install.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("installing Terraform with micromamba (-quick needs neither): %w\n%s", err, output)
 	}

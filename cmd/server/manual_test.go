@@ -16,7 +16,9 @@ func TestTheDocumentedRequestSucceeds(t *testing.T) {
 	t.Parallel()
 	box := startSandbox(t, sandbox.Options{})
 	env := []string{"TENANTRY_URL=" + box.Info.API, "TENANTRY_TOKEN=" + box.Info.Tokens["requester"]}
-	require.Contains(t, shell(t, box.Dir, env, documented(t, "requests.md", "")[0]), `"status":"Succeeded"`)
+	printed := shell(t, box.Dir, env, strings.Join(documented(t, "requests.md", ""), ""))
+	require.Contains(t, printed, `"status":"Succeeded"`)
+	require.Contains(t, printed, ",roleAssignment,Reader for user ")
 }
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"cmp"
+	"encoding/json"
 
 	"github.com/google/uuid"
 
@@ -18,7 +19,8 @@ type Claims struct {
 	Roles    []string  `json:"roles"`
 	Groups   []string  `json:"groups"`
 	// HasGroups and Elsewhere are Entra's two ways to say that the groups did not fit.
-	HasGroups bool              `json:"hasgroups"`
+	// HasGroups counts by being there, so its type does not matter.
+	HasGroups json.RawMessage   `json:"hasgroups"`
 	Elsewhere map[string]string `json:"_claim_names"`
 }
 
@@ -32,7 +34,7 @@ func (c Claims) Caller() (governance.Caller, error) {
 		Principal:   governance.Principal{TenantID: c.TenantID, ObjectID: c.ObjectID},
 		Name:        cmp.Or(c.Name, c.Username),
 		Roles:       c.Roles,
-		GroupsKnown: c.Groups != nil && !overage && !c.HasGroups,
+		GroupsKnown: c.Groups != nil && !overage && c.HasGroups == nil,
 	}
 	for _, group := range c.Groups {
 		// A registration may ask for names in place of ids, and a name could stand for any group.

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -64,6 +65,11 @@ func (c TokenConfig) Validate() error {
 func bareHTTPS(address string) bool {
 	parsed, err := url.Parse(address)
 	return err == nil && parsed.Host != "" && strings.TrimRight(address, "/") == "https://"+parsed.Host
+}
+
+// Address is that of a directory at the authority: a tenant's id, or one of Entra's words for several.
+func (c TokenConfig) Address(directory string) string {
+	return strings.TrimRight(cmp.Or(c.Authority, defaultAuthority), "/") + "/" + directory
 }
 
 // Client returns an HTTP client for the authority. It follows no redirect.

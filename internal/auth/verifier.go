@@ -69,10 +69,9 @@ func newVerifier(config TokenConfig, now func() time.Time) (*Verifier, error) {
 		audiences: slices.Clone(config.Audiences), issuers: map[origin]*issuer{}, now: now,
 		verified: cache.New[[sha256.Size]byte, holder](mostRemembered, 0),
 	}
-	authority := strings.TrimRight(cmp.Or(config.Authority, defaultAuthority), "/")
 	for _, tenant := range config.Tenants {
 		for version, path := range metadataPaths {
-			v.issuers[origin{tenant, version}] = newIssuer(tenant, authority+"/"+tenant.String()+path, client, now)
+			v.issuers[origin{tenant, version}] = newIssuer(tenant, config.Address(tenant.String())+path, client, now)
 		}
 	}
 	return v, nil

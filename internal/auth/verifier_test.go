@@ -128,6 +128,7 @@ func TestGoodTokens(t *testing.T) {
 		"no groups":      {claims{"groups": []any{}}, inGroups(ann)},
 		"a group's name": {claims{"groups": []any{team, "Staff"}}, partly},
 		"hasgroups":      {claims{"groups": []any{team}, "hasgroups": true}, partly},
+		"as text":        {claims{"groups": []any{team}, "hasgroups": "true"}, partly},
 		"overage":        {claims{"groups": []any{team}, "_claim_names": claims{"groups": "src1"}, "_claim_sources": claims{"src1": claims{}}}, partly},
 	} {
 		caller, err := e.Verify(t.Context(), e.token(c.claims))
@@ -239,7 +240,7 @@ func TestTheSimulatorsTokensThroughARotation(t *testing.T) {
 		if i == 2 {
 			sim.RotateKeys()
 		}
-		token, err := sim.Token("requester", claims{"ver": version})
+		token, err := sim.Token("requester", claims{"ver": version, "groups": nil})
 		require.NoError(t, err)
 		caller, err := verifier.Verify(t.Context(), token)
 		require.NoError(t, err)

@@ -81,6 +81,8 @@ type Readings struct {
 	EmptyPages bool
 	// LowerCaseIDs answers with every ARM id in lower case.
 	LowerCaseIDs bool
+	// NewerStackDefaultsShow adds to a stack the default of a field from a later API version.
+	NewerStackDefaultsShow bool
 	// AuthorizationCallsPerMinute limits each principal's calls to Microsoft.Authorization.
 	AuthorizationCallsPerMinute int
 }

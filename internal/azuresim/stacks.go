@@ -52,6 +52,7 @@ type unmanageActions struct {
 	Resources        string `json:"resources"`
 	ResourceGroups   string `json:"resourceGroups,omitempty"`
 	ManagementGroups string `json:"managementGroups,omitempty"`
+	Undeletable      string `json:"resourcesWithoutDeleteSupport,omitempty"`
 }
 
 func (a unmanageActions) deletes(p path) bool {
@@ -99,6 +100,9 @@ func (c *call) readStack(own path) (*stackJob, *reply) {
 		return nil, missingGroup(target.group)
 	}
 	p.Template, p.Parameters, p.stackRun = nil, job.shownParameters(), stackRun{CorrelationID: c.correlation}
+	if c.world.opts.Readings.NewerStackDefaultsShow {
+		p.OnUnmanage.Undeletable = cmp.Or(p.OnUnmanage.Undeletable, "fail")
+	}
 	job.sent.envelope = envelopeOf(resourceID(own.scope, typeStack, own.name), typeStack)
 	return job, p.DenySettings.complete()
 }

@@ -39,7 +39,8 @@ func TestRolloutIsPlannedRetriedAndRolledBack(t *testing.T) {
 	r := rig.Start(t, threeCustomers)
 	admin := signIn(t, r, "admin").pipe(baseline)
 	plan := admin.ok("rollout", "plan", "-")
-	require.Equal(t, 6, strings.Count(plan, "+ create"), plan)
+	require.Equal(t, 2, strings.Count(plan, "+ create"), plan)
+	require.Contains(t, plan, "and the same on 2 other targets")
 	require.Empty(t, r.Writes())
 
 	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, Status: http.StatusBadRequest, Body: `{"error": {"code": "Nope", "message": "No."}}`})
@@ -50,7 +51,8 @@ func TestRolloutIsPlannedRetriedAndRolledBack(t *testing.T) {
 	assignments := r.Sim.Resources(string(armid.PolicyAssignment))
 	require.Len(t, assignments, 3)
 	require.Equal(t, "1.10", rig.Field[string](t, assignments[0], "properties", "parameters", "tagName", "value"))
-	require.Equal(t, 3, strings.Count(admin.ok("rollout", "plan", "-"), "nothing changes"))
+	require.Equal(t, 3, strings.Count(admin.ok("rollout", "plan", "-", "--verbose"), "nothing changes"))
+	require.Contains(t, admin.ok("rollout", "plan", "-"), "nothing changes\n  and the same on 2 other targets")
 
 	admin.exits(2, "rollout", "rollback", id)
 	require.Equal(t, id, *admin.rollout(0, "rollback", id, "--yes").RollbackOf)

@@ -157,7 +157,7 @@ func (s *session) conclude(requests []client.Request, w waiting) error {
 	case bad > 0:
 		return errors.Join(err, exitWith(exitFailed, "%s did not succeed; tenantry requests show ID tells which steps stand", count(bad, "request")))
 	case unfinished > 0 && !w.NoWait:
-		return errors.Join(err, exitWith(exitUnfinished, "stopped waiting for %s; tenantry requests wait ID takes it up again", count(unfinished, "request")))
+		return errors.Join(err, exitWith(exitUnfinished, "stopped waiting for %s; tenantry requests wait ID takes it up again, after any approval or deployment", count(unfinished, "request")))
 	}
 	return err
 }

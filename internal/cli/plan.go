@@ -160,7 +160,7 @@ func whyWaiting(request client.Request) string {
 		approval := orZero(request.Approval)
 		return "it needs " + count(max(1, approval.Required-approval.Given), "approval")
 	case request.Status == client.RequestStatusAwaitingCustomer:
-		return strings.TrimSpace("the customer must deploy its template. " + orZero(orZero(request.Waiting).Detail))
+		return cmp.Or(orZero(orZero(request.Waiting).Detail), "the customer must deploy its template")
 	case request.Waiting != nil && !request.Status.Final():
 		return cmp.Or(orZero(request.Waiting.Detail), request.Waiting.Reason)
 	}

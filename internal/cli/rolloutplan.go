@@ -35,8 +35,19 @@ func (s *session) printRollout(r *client.Rollout) {
 }
 
 // printTargets prints each target's steps on a line each or, with --verbose, in full.
+// Without --verbose, the first of the targets that read the same stands for them all.
 func (s *session) printTargets(targets []client.RolloutTarget) {
+	alike, printed := map[string]int{}, map[string]bool{}
 	for _, target := range targets {
+		alike[likeness(target)]++
+	}
+	for _, target := range targets {
+		key := likeness(target)
+		shared := !s.Verbose && target.Error == nil && alike[key] > 1
+		if shared && printed[key] {
+			continue
+		}
+		printed[key] = true
 		s.say("%s, subscription %s, wave %s", cmp.Or(cell(target.TenantName), cell(target.TenantID)), cmp.Or(cell(target.SubscriptionID), "(none)"), target.Wave)
 		for _, step := range target.Steps {
 			if !s.Verbose {
@@ -54,8 +65,21 @@ func (s *session) printTargets(targets []client.RolloutTarget) {
 		for _, warning := range orZero(target.Warnings) {
 			s.say("  warning: %s", warning)
 		}
+		if shared {
+			s.say("  and the same on %s; --verbose shows each", count(alike[key]-1, "other target"))
+		}
 		s.say("")
 	}
+}
+
+// likeness is what is printed of a target, less its own subscription.
+func likeness(target client.RolloutTarget) string {
+	steps := slices.Clone(target.Steps)
+	for i := range steps {
+		steps[i].AssignmentID, steps[i].AzureID, steps[i].Body, steps[i].LateValues, steps[i].Outputs = nil, nil, nil, nil, nil
+	}
+	text := rawjson.Encode(client.RolloutTarget{Steps: steps, Warnings: target.Warnings, Error: target.Error})
+	return strings.ReplaceAll(string(text), cell(target.SubscriptionID), "")
 }
 
 func (s *session) printSent(r *client.Rollout) {

@@ -47,6 +47,10 @@ func (c tenantsVerify) Run(s *session) error {
 		s.writingTo(s.Stderr).printVerification(found)
 		return writeJSON(s.Stdout, fixes)
 	}
+	if c.Fix {
+		s.writingTo(s.Stderr).printVerification(found)
+		return exitWith(exitFailed, "there is no delegation to print; name a subscription that is not delegated yet with --subscription")
+	}
 	switch err := s.show(found, func() { s.printVerification(found) }); {
 	case err != nil || found.Ok:
 		return err

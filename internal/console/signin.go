@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,15 +40,11 @@ type attempt struct {
 	Next      string
 }
 
-func (c *console) entraURL(directory, rest string) string {
-	return strings.TrimRight(cmp.Or(c.Entra.Authority, "https://login.microsoftonline.com"), "/") + "/" + directory + rest
-}
-
 func (c *console) oauth(directory string) *oauth2.Config {
 	return &oauth2.Config{
 		ClientID: c.ClientID, ClientSecret: c.ClientSecret, RedirectURL: c.PublicURL + Path + "/callback", Scopes: []string{oidc.ScopeOpenID, "profile"},
 		Endpoint: oauth2.Endpoint{
-			AuthURL: c.entraURL(directory, "/oauth2/v2.0/authorize"), TokenURL: c.entraURL(directory, "/oauth2/v2.0/token"), AuthStyle: oauth2.AuthStyleInParams,
+			AuthURL: c.Entra.Address(directory) + "/oauth2/v2.0/authorize", TokenURL: c.Entra.Address(directory) + "/oauth2/v2.0/token", AuthStyle: oauth2.AuthStyleInParams,
 		},
 	}
 }
@@ -137,7 +132,7 @@ func (c *console) holder(ctx context.Context, raw, nonce string) (none governanc
 		return none, fmt.Errorf("the user's tenant %s is not in console.tenantIds", claims.TenantID)
 	}
 	// Sign-ins are rare, so the keys are fetched for each, and a withdrawn one never counts.
-	provider, err := oidc.NewProvider(ctx, c.entraURL(claims.TenantID.String(), "/v2.0"))
+	provider, err := oidc.NewProvider(ctx, c.Entra.Address(claims.TenantID.String())+"/v2.0")
 	if err != nil {
 		return none, err
 	}

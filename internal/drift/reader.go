@@ -244,13 +244,7 @@ func (b *batch) conclude(err error) {
 	}
 }
 
-func (f *finding) conclude(err error) {
-	// Removing a delegation can take away the right to see that it has gone.
-	if refusal := azure.AsError(err); refusal != nil && !f.Live() && f.resource.Gone != nil && f.resource.Gone(refusal) {
-		f.stray, err = "", nil
-	}
-	f.read, f.err = err == nil, err
-}
+func (f *finding) conclude(err error) { f.read, f.err = err == nil, err }
 
 func (r *reader) getEach(ctx context.Context, arm *azure.Client, findings []*finding) {
 	var group errgroup.Group

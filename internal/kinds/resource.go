@@ -58,8 +58,6 @@ type Resource struct {
 	Ready func(context.Context, Site, *governance.Step, api.Outputs) error
 	// Outcome is for a task, which is started once and then followed. It says why one that has ended did not do its job, or returns nil.
 	Outcome func(object json.RawMessage) *governance.Problem
-	// Gone reports whether an error from deleting it, or reading it back, shows that it is no more.
-	Gone func(*azure.Error) bool
 	// Spec returns an object in the shape of its kind's field.
 	Spec func(scope armid.Scope, name string, object json.RawMessage) json.RawMessage
 

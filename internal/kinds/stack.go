@@ -24,15 +24,22 @@ type stack struct {
 }
 
 type stackProperties struct {
-	Description      string            `json:"description"`
-	DeploymentScope  string            `json:"deploymentScope,omitzero"`
-	Template         json.RawMessage   `json:"template"`
-	Parameters       json.RawMessage   `json:"parameters"`
-	ActionOnUnmanage map[string]string `json:"actionOnUnmanage"`
-	DenySettings     denySettings      `json:"denySettings"`
+	Description      string          `json:"description"`
+	DeploymentScope  string          `json:"deploymentScope,omitzero"`
+	Template         json.RawMessage `json:"template"`
+	Parameters       json.RawMessage `json:"parameters"`
+	ActionOnUnmanage unmanageActions `json:"actionOnUnmanage"`
+	DenySettings     denySettings    `json:"denySettings"`
 }
 
-var detachAll = map[string]string{"resources": "detach", "resourceGroups": "detach", "managementGroups": "detach"}
+// unmanageActions are the ones that Tenantry sets. ARM has defaults of its own for others.
+type unmanageActions struct {
+	ManagementGroups string `json:"managementGroups"`
+	ResourceGroups   string `json:"resourceGroups"`
+	Resources        string `json:"resources"`
+}
+
+var detachAll = unmanageActions{"detach", "detach", "detach"}
 
 type denySettings struct {
 	Mode               string   `json:"mode"`
@@ -62,7 +69,7 @@ var stacks = &Resource{
 		{name: "location", top: true, normal: region, immutable: true},
 		{name: "parameters", normal: stackParameters},
 		{name: "denySettings", normal: normalDeny},
-		{name: "actionOnUnmanage", normal: caseless},
+		{name: "actionOnUnmanage", normal: func(value json.RawMessage) json.RawMessage { return caseless(as[unmanageActions](value)) }},
 		// A stack whose deployment failed is there, and is not what was wanted.
 		{name: "provisioningState", normal: caseless, absent: `"succeeded"`},
 	},

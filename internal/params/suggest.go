@@ -30,8 +30,16 @@ func Suggest(name string, declared []string) string {
 	if len(declared) == 0 {
 		return "none is declared"
 	}
+	if nearest := Nearest(name, declared); nearest != "" {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return "the declared ones are " + shortList(declared)
+}
+
+// Nearest returns the known name that a name most likely misspells, or "" if none is near.
+func Nearest(name string, known []string) string {
 	nearest, least := "", len(name)/3+2
-	for _, candidate := range declared {
+	for _, candidate := range known {
 		if max(len(name), len(candidate)) > maxNearLength {
 			continue
 		}
@@ -39,10 +47,7 @@ func Suggest(name string, declared []string) string {
 			nearest, least = candidate, edits
 		}
 	}
-	if nearest != "" {
-		return fmt.Sprintf("did you mean %q?", nearest)
-	}
-	return "the declared ones are " + shortList(declared)
+	return nearest
 }
 
 func editDistance(a, b string) int {

@@ -153,10 +153,8 @@ func (t *task) awaitEffect(ctx context.Context) result {
 	return result{action: t.progress.Action}
 }
 
-func (t *task) gone(err error) bool {
-	refusal := azure.AsError(err)
-	return (refusal != nil && t.resource.Gone != nil && t.resource.Gone(refusal)) || (t.witnessed() && kinds.ShutOut(err))
-}
+// gone reports whether the delete has taken away the right to see its own effect.
+func (t *task) gone(err error) bool { return t.witnessed() && kinds.ShutOut(err) }
 
 func notYet(message string) *azure.Error {
 	return &azure.Error{Cause: azure.Replication, Message: message}

@@ -36,6 +36,8 @@ type Pool struct {
 
 	mu     sync.Mutex
 	active map[int64]bool
+	// lately is what was active at the last heartbeat.
+	lately []int64
 }
 
 // NewPool returns a pool that runs requests.
@@ -59,6 +61,16 @@ func (p *Pool) Work(ctx context.Context, job *rivertype.JobRow, work func(contex
 		delete(p.active, job.ID)
 	}()
 	return work(ctx)
+}
+
+// held returns the jobs that run here, or did at the last heartbeat. River records
+// the ends of jobs in batches, so one that has just ended would else look lost.
+func (p *Pool) held() []int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.lately
+	p.lately = slices.Collect(maps.Keys(p.active))
+	return slices.Concat(before, p.lately)
 }
 
 // Run works until ctx ends, and then drains.
@@ -89,10 +101,10 @@ func (p *Pool) Run(ctx context.Context) error {
 	defer die()
 	beating.Go(func() {
 		Every(alive, heartbeatEvery, w.Logger, "heartbeat", func(ctx context.Context) error {
-			p.mu.Lock()
-			active := slices.Collect(maps.Keys(p.active))
-			p.mu.Unlock()
-			count, err := w.Store.Heartbeat(ctx, replica, active, silence)
+			// A connection that a failover has cut gives no sign, and would stop the heart for minutes.
+			ctx, cancel := context.WithTimeout(ctx, silence)
+			defer cancel()
+			count, err := w.Store.Heartbeat(ctx, replica, p.held(), silence)
 			rescued.Add(ctx, count)
 			return err
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/params"
 )
 
 const (
@@ -163,26 +164,12 @@ func clip(text string) string {
 
 func quote(text string) string { return strconv.Quote(clip(text)) }
 
-// suggest advises on an unknown name: the known name that shares most of its
-// pairs of letters or, if none shares half, all the known names.
+// suggest advises on an unknown name: the nearest known name or, if none is near, all of them.
 func suggest(name string, known []string) string {
 	if len(known) == 0 {
 		return "Leave it out"
 	}
-	typed := strings.ToLower(clip(name))
-	nearest, best := "", 0.5
-	for _, candidate := range known {
-		lower, shared := strings.ToLower(candidate), 0
-		for i := range len(lower) - 1 {
-			if strings.Contains(typed, lower[i:i+2]) {
-				shared++
-			}
-		}
-		if likeness := float64(2*shared) / float64(len(lower)+len(typed)-2); likeness > best {
-			nearest, best = candidate, likeness
-		}
-	}
-	if nearest != "" {
+	if nearest := params.Nearest(name, known); nearest != "" {
 		return fmt.Sprintf("The nearest name is %q", nearest)
 	}
 	return "The names allowed are: " + strings.Join(known, ", ")

@@ -60,13 +60,14 @@ func (e *edge) makeRoom(op *operation, r *http.Request) (leave func(), problem *
 	if length < 0 {
 		// A body in chunks shows whether it is small only by ending. If it breaks off, readBody says so.
 		start := bufio.NewReaderSize(r.Body, smallBody+1)
-		if seen, _ := start.Peek(smallBody + 1); len(seen) <= smallBody {
-			length = 0
+		seen, _ := start.Peek(smallBody + 1)
+		if length = int64(len(seen)); length > smallBody {
+			length = op.maxBody
 		}
 		r.Body = io.NopCloser(start)
 	}
 	switch {
-	case 0 <= length && length <= smallBody, length > op.maxBody:
+	case length <= smallBody, length > op.maxBody:
 		return func() {}, nil
 	case op.open:
 		return e.openRoom.enter(r.Context(), length)

@@ -13,8 +13,9 @@ import (
 const (
 	// smallBody is the most that is read without asking for room.
 	smallBody = 64 << 10
-	// roomSize is how many bytes of large bodies are worked on at once. A body
-	// counts as maxBody at most: the memory goes with its values, and that many bytes can hold maxValues.
+	// roomSize is how many bytes of large bodies are worked on at once. Memory goes
+	// with values first, and maxBody can hold maxValues, so a longer body counts
+	// as maxBody or as a third of its length, whichever is more.
 	roomSize = 3 * maxBody
 	roomWait = 10 * time.Second
 )
@@ -29,11 +30,9 @@ func newRoom(wait time.Duration) *room {
 	return &room{semaphore.NewWeighted(roomSize), cmp.Or(wait, roomWait)}
 }
 
-// enter waits for room for a body whose length is negative if it is not known.
+// enter waits for room for a body.
 func (r *room) enter(ctx context.Context, length int64) (leave func(), problem *governance.Problem) {
-	if length < 0 || length > maxBody {
-		length = maxBody
-	}
+	length = max(min(length, maxBody), length*maxBody/roomSize)
 	ctx, cancel := context.WithTimeout(ctx, r.wait)
 	defer cancel()
 	if r.free.Acquire(ctx, length) != nil {
