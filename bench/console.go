@@ -18,11 +18,25 @@ func (w *world) consolePages() {
 	for range 20 {
 		asked = w.as("requester", w.replicas[0]).Submit(tailspin.Grant(tailspin.Vault(), uuid.New(), rig.Contributor))
 	}
-	rollout := rig.As[api.Rollout](w.admin.Do(http.MethodPost, "/v1/rollouts", api.RolloutInput{
-		Targets:  api.RolloutSelector{TenantIds: []api.GUID{tailspin.ID()}},
-		Requests: []api.RolloutRequest{{RoleAssignment: tailspin.Grant("/subscriptions/{subscriptionId}", uuid.New(), rig.Reader).RoleAssignment}},
-	}, "Prefer", "wait=60"), http.StatusAccepted)
+	rollout := rig.As[api.Rollout](w.admin.Do(http.MethodPost, "/v1/rollouts", grantOverTailspin(rig.Reader), "Prefer", "wait=60"), http.StatusAccepted)
 
+	get := w.browser()
+	var slowest string
+	var most time.Duration
+	for _, page := range []string{
+		"/", "/requests", "/requests?by=me", "/requests?status=Failed", "/requests/new", "/requests/" + asked.ID, "/rollouts", "/rollouts/" + rollout.ID,
+		// Who has access is read from Azure, so its time follows the tenant's size there and not what is stored.
+		"/access?tenant=" + rig.Home.ID().String(), "/tenants", "/tenants/" + tailspin.ID().String(), "/blueprints",
+	} {
+		if median := timed(21, func() { get(page) }).median(); median > most {
+			slowest, most = page, median
+		}
+	}
+	w.goal("· the console's slowest page", "under 100 ms", most < 100*time.Millisecond, "%s (`%.20s`)", ms(most), slowest)
+}
+
+// browser signs the admin in to the console, and returns a way to get a page that must be there.
+func (w *world) browser() func(page string) {
 	browser := w.Sim.Client()
 	browser.Jar, _ = cookiejar.New(nil) // It never fails.
 	get := func(page string) {
@@ -36,17 +50,12 @@ func (w *world) consolePages() {
 		}
 	}
 	get("/sign-in?login_hint=admin")
+	return get
+}
 
-	var slowest string
-	var most time.Duration
-	for _, page := range []string{
-		"/", "/requests", "/requests?by=me", "/requests?status=Failed", "/requests/new", "/requests/" + asked.ID, "/rollouts", "/rollouts/" + rollout.ID,
-		// Who has access is read from Azure, so its time follows the tenant's size there and not what is stored.
-		"/access?tenant=" + rig.Home.ID().String(), "/tenants", "/tenants/" + tailspin.ID().String(), "/blueprints",
-	} {
-		if median := timed(21, func() { get(page) }).median(); median > most {
-			slowest, most = page, median
-		}
+func grantOverTailspin(role string) api.RolloutInput {
+	return api.RolloutInput{
+		Targets:  api.RolloutSelector{TenantIds: []api.GUID{tailspin.ID()}},
+		Requests: []api.RolloutRequest{{RoleAssignment: tailspin.Grant("/subscriptions/{subscriptionId}", uuid.New(), role).RoleAssignment}},
 	}
-	w.goal("· the console's slowest page", "under 100 ms", most < 100*time.Millisecond, "%s (`%.20s`)", ms(most), slowest)
 }
