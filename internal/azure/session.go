@@ -42,6 +42,8 @@ type session struct {
 	failure atomic.Pointer[dated[error]]
 	signIns singleflight.Group
 	homes   demand
+
+	longList atomic.Pointer[subscriptionList]
 }
 
 type token struct {

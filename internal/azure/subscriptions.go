@@ -45,12 +45,36 @@ func (c *Client) Subscriptions(ctx context.Context) ([]Subscription, error) {
 	return slices.DeleteFunc(visible, func(s Subscription) bool { return s.TenantID != c.tenant }), err
 }
 
+// A list of so many subscriptions is too dear to repeat for each tenant in it.
+const longList = 100
+
+type subscriptionList struct {
+	at       time.Time
+	byTenant map[uuid.UUID][]Subscription
+}
+
+// RecentSubscriptions is Subscriptions, but takes them from a long list of the last HomeLifetime if that had any.
+// ARM cannot list one customer's alone, so registering or reading each of a fleet would take the square of its size.
+func (c *Client) RecentSubscriptions(ctx context.Context) ([]Subscription, error) {
+	if list := c.session.longList.Load(); list != nil && time.Since(list.at) < c.connector.options.HomeLifetime && len(list.byTenant[c.tenant]) > 0 {
+		return slices.Clone(list.byTenant[c.tenant]), nil
+	}
+	return c.Subscriptions(ctx)
+}
+
 // VisibleSubscriptions asks ARM for all that the token sees, in whichever tenant. They are not for a caller's eyes.
 func (c *Client) VisibleSubscriptions(ctx context.Context) ([]Subscription, error) {
 	at := time.Now()
 	visible, err := gather(c.pages(ctx, subscriptionType, "/subscriptions", nil), parseSubscription)
 	for _, s := range visible {
 		c.connector.caches.homes.put(c.homeKey(s.ID), s, at)
+	}
+	if err == nil && len(visible) >= longList {
+		list := &subscriptionList{at, map[uuid.UUID][]Subscription{}}
+		for _, s := range visible {
+			list.byTenant[s.TenantID] = append(list.byTenant[s.TenantID], s)
+		}
+		c.session.longList.Store(list)
 	}
 	return visible, err
 }

@@ -81,6 +81,25 @@ func TestManyHomesTakeOneList(t *testing.T) {
 	require.Equal(t, 1, w.callsTo(fabrikamSub), "what the list lacks is asked for")
 }
 
+func TestOneLongListServesEachTenantInIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, azuresim.Options{Customers: longList}, Options{HomeLifetime: time.Hour})
+	_, err := w.client("home").VisibleSubscriptions(t.Context())
+	require.NoError(t, err)
+	w.ClearCalls()
+	for _, customer := range w.Tenants()[5:] {
+		own, err := w.client(customer.Name).RecentSubscriptions(t.Context())
+		require.NoError(t, err)
+		require.Len(t, own, 1)
+		require.Equal(t, customer.Subscriptions[0], own[0].ID.String())
+	}
+	require.Empty(t, w.Calls())
+
+	_, err = w.client("fabrikam").RecentSubscriptions(t.Context())
+	require.NoError(t, err)
+	require.NotEmpty(t, w.Calls(), "a tenant that the list lacks may be new")
+}
+
 func TestASharedReadOutlivesItsFirstCaller(t *testing.T) {
 	t.Parallel()
 	w := sandbox(t)

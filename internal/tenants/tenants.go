@@ -50,7 +50,7 @@ func (s *Service) authorize(caller governance.Caller, tenant *governance.Tenant,
 	}
 }
 
-// Get returns a tenant, with its subscriptions as ARM shows them now or else as it last did.
+// Get returns a tenant, with its subscriptions as ARM has lately shown them or else as it last did.
 func (s *Service) Get(ctx context.Context, caller governance.Caller, id uuid.UUID) (api.Tenant, error) {
 	tenant, err := s.Authorize(ctx, caller, id)
 	if err != nil {
@@ -66,18 +66,22 @@ const refreshPatience = 3 * time.Second
 func (s *Service) refresh(ctx context.Context, tenant *governance.Tenant) {
 	ctx, cancel := context.WithTimeout(ctx, refreshPatience)
 	defer cancel()
-	if _, err := s.Subscriptions(ctx, tenant); err != nil {
+	if _, err := s.note(ctx, tenant, (*azure.Client).RecentSubscriptions); err != nil {
 		s.Logger.WarnContext(ctx, "could not list a tenant's subscriptions", "tenant", tenant.ID, "error", err)
 	}
 }
 
 // Subscriptions asks ARM for a tenant's subscriptions, and notes them.
 func (s *Service) Subscriptions(ctx context.Context, tenant *governance.Tenant) ([]api.Subscription, error) {
+	return s.note(ctx, tenant, (*azure.Client).Subscriptions)
+}
+
+func (s *Service) note(ctx context.Context, tenant *governance.Tenant, list func(*azure.Client, context.Context) ([]azure.Subscription, error)) ([]api.Subscription, error) {
 	arm, err := s.Azure.For(tenant)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := arm.Subscriptions(ctx)
+	listed, err := list(arm, ctx)
 	if err != nil {
 		return nil, err
 	}
