@@ -18,6 +18,8 @@ const (
 	// A wait grows with how long its cause has lasted, between these bounds.
 	shortestWait = 200 * time.Millisecond
 	longestWait  = 30 * time.Second
+	// longestRemovalWait is shorter, because access stands meanwhile.
+	longestRemovalWait = 10 * time.Second
 
 	waitOperation = "OperationRunning"
 	// operationPatience is how long an operation may run, unless its resource says otherwise.
@@ -168,6 +170,9 @@ func (t *task) setBack(l governance.Ledger, r *governance.Request, res result) {
 		// Running short of our own budget, or reading before ARM has caught up, is nothing that ARM refused.
 		if refusal.Sent || (refusal.Cause != azure.Throttled && refusal.Cause != azure.Replication) {
 			d.failure = refusal.Failure()
+		}
+		if t.step.Goal == governance.Absent {
+			d.atMost = longestRemovalWait
 		}
 		// The line for reads may be full of grants, so a removal tries again soon and does not take a place at its end.
 		if t.step.Goal == governance.Absent && refusal.Cause == azure.Throttled && !refusal.Sent && !res.deleteHeld {

@@ -38,7 +38,8 @@ func (t *task) remove(ctx context.Context, arm *azure.Client) result {
 }
 
 // deleteAgainAfter is how long a deleted object may go on showing before the
-// delete is sent again, in case an earlier write has landed since.
+// delete is sent again, in case an earlier write has landed since. If one
+// is known to have gone unanswered, it is sent again at once.
 const deleteAgainAfter = 20 * time.Second
 
 // readBack succeeds once the object reads as gone.
@@ -50,8 +51,11 @@ func (t *task) readBack(ctx context.Context, arm *azure.Client) result {
 	res := result{err: err, phase: governance.Verifying}
 	if err == nil {
 		res.err = notYet(fmt.Sprintf("Azure has accepted the delete, and still shows %s.", t.step.Summary))
-		if wait := t.progress.Wait; wait != nil && wait.Reason == string(azure.Replication) && time.Since(wait.Since[wait.Reason]) > deleteAgainAfter {
-			res.phase = ""
+		if wait := t.progress.Wait; wait != nil {
+			since, shown := wait.Since[string(azure.Replication)]
+			if shown && (t.before.InDoubt() || time.Since(since) > deleteAgainAfter) {
+				res.phase = ""
+			}
 		}
 	}
 	return res

@@ -66,7 +66,7 @@ func TestAzureEndsAsTheModelPredicts(t *testing.T) {
 // With the reading again after an unanswered write put off for a day, late writes stand, and the same check must see them.
 func TestTheCheckFailsWithoutTheSafeguardAgainstLateWrites(t *testing.T) {
 	t.Parallel()
-	require.NotEmpty(t, storm(t, 200, 0, 24*time.Hour, []azuresim.Fault{{Rate: 0.3, URLContains: "roleAssignments/", ApplyAfterMs: 5000}}))
+	require.NotEmpty(t, storm(t, 200, 0, 24*time.Hour, []azuresim.Fault{{Rate: 0.3, Method: http.MethodPut, URLContains: "roleAssignments/", ApplyAfterMs: 5000}}))
 }
 
 // storm runs the requests, and returns how Azure then differs from the model.
