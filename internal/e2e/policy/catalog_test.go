@@ -162,7 +162,8 @@ func TestAzuresCatalogue(t *testing.T) {
 	})
 
 	t.Run("each passes a dry run with exactly its roles", func(t *testing.T) {
-		for some := range slices.Chunk(sound, 500) {
+		// A batch is refused if it would put more than 200 assignments on one scope.
+		for some := range slices.Chunk(sound, 200) {
 			var inputs []api.RequestInput
 			for _, b := range some {
 				inputs = append(inputs, b.at(tailspin, scope))
