@@ -23,8 +23,12 @@ type plainResource struct {
 	Properties provisioning      `json:"properties"`
 }
 
-// groupOrStackName is the rule that resource groups and stacks share.
-var groupOrStackName = regexp.MustCompile(`^[-\p{L}\p{N}_.()]{0,89}[-\p{L}\p{N}_()]$`)
+var groupOrStackShape = regexp.MustCompile(`^[-\p{L}\p{N}_.()]*[-\p{L}\p{N}_()]$`)
+
+// isGroupOrStackName is the rule that resource groups and stacks share.
+func isGroupOrStackName(name string) bool {
+	return utf8.RuneCountInString(name) <= 90 && groupOrStackShape.MatchString(name)
+}
 
 func longerThan(text string, limit int) bool { return utf8.RuneCountInString(text) > limit }
 
@@ -61,7 +65,7 @@ func putResourceGroup(c *call) *reply {
 
 // newResourceGroup checks a group of the call's subscription. Its tags replace the old ones.
 func (c *call) newResourceGroup(name string, group plainResource) (*object, *reply) {
-	if !groupOrStackName.MatchString(name) {
+	if !isGroupOrStackName(name) {
 		return nil, invalid("InvalidResourceGroup", "The resource group name '%s' is invalid.", name)
 	}
 	group.envelope = envelopeOf(c.subscriptionID()+"/resourceGroups/"+name, typeResourceGroup)

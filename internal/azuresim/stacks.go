@@ -86,7 +86,7 @@ func (c *call) readStack(own path) (*stackJob, *reply) {
 	switch target := job.target(); {
 	case !scope.is(typeSubscription) && !scope.is(typeResourceGroup) && !scope.is(typeManagementGroup):
 		return nil, invalid(code, "A stack lives at a management group, a subscription or a resource group.")
-	case !groupOrStackName.MatchString(own.name):
+	case !isGroupOrStackName(own.name):
 		return nil, invalid(code, "The name '%s' is invalid.", own.name)
 	case job.location == "" && !scope.is(typeResourceGroup):
 		return nil, invalid("LocationRequired", "A stack above a resource group needs a location.")

@@ -104,14 +104,14 @@ type compiler struct {
 }
 
 // unitName keeps a name usable as a file's, on any system.
-var unitName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_ .()-]{0,127}$`)
+var unitName = namePattern{regexp.MustCompile(`^[\pL\pN_][\pL\pN_ .()-]*$`), 128}
 
 const unitNameRule = "a name has at most 128 letters, digits, spaces and _ . ( ) -, and starts with a letter or a digit"
 
 func (c *compiler) declare(among map[string]*unit, kind Kind, name, pointer string) *unit {
 	if other, _, taken := rawjson.Find(among, name); taken {
 		c.add(pointer, CodeInvalid, "the name differs only in case from %q; rename one", other)
-	} else if !unitName.MatchString(name) {
+	} else if !unitName.allows(name) {
 		c.add(pointer, CodeInvalid, unitNameRule)
 	}
 	among[name] = &unit{kind: kind, name: name, pointer: pointer, fields: map[string]*expr.Template{}}

@@ -136,7 +136,7 @@ func (def *Definition) Files() (map[string][]byte, error) {
 	files := map[string][]byte{"blueprint.json": indented(map[string]any{"properties": def.Properties})}
 	for name, artifact := range def.Artifacts {
 		file := "artifacts/" + name + ".json"
-		if _, _, taken := rawjson.Find(files, file); taken || !unitName.MatchString(name) {
+		if _, _, taken := rawjson.Find(files, file); taken || !unitName.allows(name) {
 			return nil, fmt.Errorf("artifact %q cannot be a file: names must differ in more than case, and %s", name, unitNameRule)
 		}
 		files[file] = indented(struct {

@@ -36,17 +36,17 @@ func (b *binder) readPlacements(groups map[string]Placement) {
 // groupField is the name or the location of a resource group.
 type groupField struct {
 	name, rule string
-	valid      *regexp.Regexp
+	valid      namePattern
 	normalize  func(string) string
 }
 
 var (
 	nameField = groupField{
 		"name", "1 to 90 letters, digits and _ - . ( ), not ending in a dot",
-		regexp.MustCompile(`^[\pL\pN_().-]{0,89}[\pL\pN_()-]$`), strings.TrimSpace,
+		namePattern{regexp.MustCompile(`^[\pL\pN_().-]*[\pL\pN_()-]$`), 90}, strings.TrimSpace,
 	}
 	locationField = groupField{
-		"location", "an Azure region, such as westeurope", regexp.MustCompile(`^[a-z0-9]{1,64}$`),
+		"location", "an Azure region, such as westeurope", namePattern{regexp.MustCompile(`^[a-z0-9]+$`), 64},
 		func(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), "")) },
 	}
 )
@@ -85,7 +85,7 @@ func (b *binder) field(group *unit, f groupField, asked, usual string) string {
 		if b.target == nil {
 			return ""
 		}
-		if asked = cmp.Or(asked, f.normalize(usual)); !f.valid.MatchString(asked) {
+		if asked = cmp.Or(asked, f.normalize(usual)); !f.valid.allows(asked) {
 			b.add(request, CodeInvalidResourceGroup, "the blueprint leaves the %s of %s to the assignment; give %s", f.name, group.name, f.rule)
 			return ""
 		}
@@ -96,7 +96,7 @@ func (b *binder) field(group *unit, f groupField, asked, usual string) string {
 	text, _ := rawjson.Text(value.JSON)
 	switch text = f.normalize(text); {
 	case !ok:
-	case !f.valid.MatchString(text):
+	case !f.valid.allows(text):
 		b.blame(at, value.Origin, CodeInvalidResourceGroup, fmt.Sprintf("a resource group's %s must be %s, not %s", f.name, f.rule, rawjson.Brief(value.JSON)))
 	case asked != "" && !strings.EqualFold(asked, text):
 		wayOut := "leave it out"
