@@ -59,41 +59,63 @@ func acceptRate(b *bench) {
 	w := b.world(sandbox.Options{Customers: acceptTenants, Rules: fiveHundredRules(), Latency: azuresim.LatencyFixed}, 1, "--workers", "0")
 	customers := w.Sim.Tenants()[5:]
 	var turn atomic.Int64
-	request := func() []byte {
-		customer := customers[turn.Add(1)%acceptTenants]
+	requestIn := func(tenant int64) []byte {
+		customer := customers[tenant%acceptTenants]
 		return fmt.Appendf(nil, `{"tenantId":%q,"reason":"Benchmark","roleAssignment":{"scope":"/subscriptions/%[2]s/resourceGroups/rg-app","principalId":"%[3]s",`+
 			`"principalType":"ServicePrincipal","roleDefinitionId":%[4]q,"delegatedManagedIdentityResourceId":`+
 			`"/subscriptions/%[2]s/resourceGroups/rg-app/providers/Microsoft.ManagedIdentity/userAssignedIdentities/app"}}`,
 			customer.ID, customer.Subscriptions[0], uuid.New(), rig.Reader)
 	}
+	request := func() []byte { return requestIn(turn.Add(1)) }
 	const batchSize = 250
-	batch := func() []byte {
+	batchOf := func(request func() []byte) []byte {
 		requests := make([][]byte, batchSize)
 		for i := range requests {
 			requests[i] = request()
 		}
 		return fmt.Appendf(nil, `{"requests":[%s]}`, bytes.Join(requests, []byte(",")))
 	}
+	mixedBatch := func() []byte { return batchOf(request) }
+	tenantsBatch := func() []byte {
+		tenant := turn.Add(1)
+		return batchOf(func() []byte { return requestIn(tenant) })
+	}
 
 	plain, traced := w.replicas[0], w.joinWithTelemetry("--workers", "0")
 	w.pgbench() // warms it up, as the first second of each load does Tenantry
-	var theirs, singles, tracedSingles, batches, p99s []float64
+	var theirs, singles, tracedSingles, p99s []float64
 	for range rounds {
 		theirs = append(theirs, w.pgbench())
 		rate, latencies := w.load(plain, "/v1/requests", connections, request)
 		singles, p99s = append(singles, rate), append(p99s, latencies.p99().Seconds()*1000)
 		rate, _ = w.load(traced, "/v1/requests", connections, request)
 		tracedSingles = append(tracedSingles, rate)
-		rate, _ = w.load(plain, "/v1/requests/batch", 4, batch)
-		batches = append(batches, rate*batchSize)
 	}
 	pgbench, single := median(theirs), median(singles)
 	b.goal("Accepting single requests over 100 tenants", "0.35 of pgbench, p99 under 50 ms", single >= 0.35*pgbench && median(p99s) < 50,
 		"%.0f a second, %.2f of pgbench's %.0f; p99 %.0f ms", single, single/pgbench, pgbench, median(p99s))
-	b.goal("· in batches of 250", "1.0 of pgbench", median(batches) >= pgbench, "%.0f a second, %.2f of pgbench", median(batches), median(batches)/pgbench)
 	cost := 1 - median(tracedSingles)/single
 	b.goal("· with every trace, and metrics and logs, exported by OTLP", "costs under 10%", cost < 0.1, "%.0f a second, %.0f%% less", median(tracedSingles), cost*100)
+
+	// Batches come last, because Postgres goes on vacuuming what they wrote for some time.
+	var theirsLater, batches, tenantsBatches []float64
+	for range rounds {
+		theirsLater = append(theirsLater, w.pgbench())
+		rate, _ := w.load(plain, "/v1/requests/batch", 4, mixedBatch)
+		batches = append(batches, rate*batchSize)
+		rate, _ = w.load(plain, "/v1/requests/batch", 4, tenantsBatch)
+		tenantsBatches = append(tenantsBatches, rate*batchSize)
+	}
+	pgbench = median(theirsLater)
+	b.goal("· in batches of 250, each over all 100 tenants", "1.0 of pgbench", median(batches) >= pgbench, "%.0f a second, %.2f of pgbench's %.0f", median(batches), median(batches)/pgbench, pgbench)
+	b.figure("· in batches of 250, each for one tenant", "%.0f a second, %.2f of pgbench", median(tenantsBatches), median(tenantsBatches)/pgbench)
 	w.memoryGoal()
+}
+
+// checkpoint keeps one measurement from paying to flush what the last one wrote.
+func (w *world) checkpoint() {
+	_, err := w.db.Exec(w.ctx, "CHECKPOINT")
+	w.must(err)
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
@@ -118,6 +140,7 @@ func (w *world) joinWithTelemetry(flags ...string) *process.Replica {
 // load posts bodies on some connections, first to warm the caches and then for
 // the measured time. It returns the rate of 202s and their latencies.
 func (w *world) load(replica *process.Replica, path string, connections int, body func() []byte) (float64, durations) {
+	w.checkpoint()
 	var mu sync.Mutex
 	var latencies durations
 	var failure error
@@ -165,6 +188,7 @@ var transactionsPerSecond = regexp.MustCompile(`tps = ([\d.]+)`)
 
 // pgbench returns the rate of a transaction of three inserts, each of a kilobyte of jsonb, on the same Postgres.
 func (w *world) pgbench() float64 {
+	w.checkpoint()
 	script := "BEGIN;\n"
 	for _, table := range []string{"bench_a", "bench_b", "bench_c"} {
 		_, err := w.db.Exec(w.ctx, "CREATE TABLE IF NOT EXISTS "+table+" (id bigserial PRIMARY KEY, body jsonb NOT NULL)")

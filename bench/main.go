@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"syscall"
 	"testing"
 
 	"github.com/tenantry/tenantry/internal/testing/process"
@@ -64,7 +65,7 @@ func run(quick bool, only string) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	b := &bench{ctx: ctx}
 	if b.dir, err = os.MkdirTemp("", "tenantry-bench-"); err != nil {
