@@ -12,7 +12,7 @@ const (
 	// roomyHeap is what the heap may always grow to before it is collected.
 	roomyHeap = 64 << 20
 	// leastGrowth is by how many percent a large heap may grow.
-	leastGrowth = 50
+	leastGrowth = 40
 	paceEvery   = 100 * time.Millisecond
 )
 
@@ -29,7 +29,7 @@ func paceCollector(ctx context.Context) {
 		metrics.Read(inUse)
 		live := max(inUse[0].Value.Uint64()+inUse[1].Value.Uint64(), roomyHeap/4)
 		// In steps, since each change stops the world for a moment.
-		if growth := max(int(roomyHeap*100/live)-100, leastGrowth) / 25 * 25; growth != current {
+		if growth := max(int(roomyHeap*100/live)-100, leastGrowth) / 20 * 20; growth != current {
 			current = growth
 			debug.SetGCPercent(growth)
 		}
