@@ -9,11 +9,12 @@ import (
 )
 
 const (
-	// roomyHeap is what the heap may always grow to before it is collected.
+	// roomyHeap is what the heap and the stacks may always grow to before a collection.
 	roomyHeap = 64 << 20
 	// leastGrowth is by how many percent a large heap may grow.
 	leastGrowth = 40
-	paceEvery   = 100 * time.Millisecond
+	// paceEvery is short, because a burst of work is given a small heap's room until the next look.
+	paceEvery = 20 * time.Millisecond
 )
 
 // paceCollector gives a small heap more room than Go's default of twice its size,
@@ -24,7 +25,7 @@ func paceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for ticks, current := time.Tick(paceEvery), 0; ctx.Err() == nil; <-ticks {
 		metrics.Read(inUse)
 		live := max(inUse[0].Value.Uint64()+inUse[1].Value.Uint64(), roomyHeap/4)
