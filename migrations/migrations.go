@@ -7,3 +7,6 @@ import "embed"
 //
 //go:embed *.sql
 var Files embed.FS
+
+// Version is the number of the last migration. It is also the version of every stored document.
+const Version = 6

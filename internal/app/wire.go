@@ -130,6 +130,7 @@ func (s *service) run(ctx context.Context) error {
 	defer s.planner.Azure.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.watchRules(ctx) })
+	group.Go(func() error { return s.watchSchema(ctx) })
 	if s.cfg.Workers > 0 {
 		group.Go(func() error { return s.pool.Run(ctx) })
 		for _, work := range s.background {
@@ -137,4 +138,18 @@ func (s *service) run(ctx context.Context) error {
 		}
 	}
 	return group.Wait()
+}
+
+// watchSchema ends the replica once a newer release has migrated the database, which by then refuses it anyway.
+func (s *service) watchSchema(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+		if err := s.Store.Ping(ctx); errors.Is(err, store.ErrNewerSchema) {
+			return err
+		}
+	}
 }

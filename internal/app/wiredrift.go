@@ -40,7 +40,7 @@ func (s *service) driftService() *drift.Service {
 func Restored(ctx context.Context, cfg *config.Config, out io.Writer) error {
 	return withService(ctx, cfg, func(s *service) error {
 		defer s.planner.Azure.Close()
-		err := s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{uuid.Nil}}, func(l *store.Ledger) error {
+		err := s.Store.UpdateTenant(ctx, uuid.Nil, func(l store.TenantLedger) error {
 			l.Halt()
 			l.Record(governance.Event{Type: governance.InstallationHalted, Data: api.EventData{
 				Actor: governance.Recovery.Actor(), Summary: "The database was restored from a backup.",

@@ -164,7 +164,7 @@ func (s *Service) record(ctx context.Context, seen *governance.Request, f findin
 	if f == (finding{}) || (seen.Waiting != nil && f == finding{detail: seen.Waiting.Detail}) {
 		return nil
 	}
-	return s.Store.Update(ctx, store.Of(seen.ID), func(l *store.Ledger) error {
+	return s.Store.Update(ctx, store.Of(seen.ID), func(l governance.Ledger) error {
 		switch r := l.Request(seen.ID); {
 		case r.Status != api.RequestStatusAwaitingCustomer || !r.LapsesAt.After(l.Now()):
 		case f.deployed:

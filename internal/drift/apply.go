@@ -24,7 +24,7 @@ const (
 
 // change applies findings under their tenant's lock.
 type change struct {
-	*store.Ledger
+	store.DriftLedger
 	service *Service
 	// recoveries and repairs are submitted once the change is committed.
 	recoveries, repairs []*governance.Assignment
@@ -38,8 +38,8 @@ func (s *Service) apply(ctx context.Context, findings []*finding, decide func(*c
 			about.Assignments = append(about.Assignments, f.ID)
 		}
 		var c *change
-		err := s.Store.Update(ctx, about, func(l *store.Ledger) error {
-			c = &change{Ledger: l, service: s}
+		err := s.Store.UpdateDrift(ctx, about, func(l store.DriftLedger) error {
+			c = &change{DriftLedger: l, service: s}
 			for _, f := range chunk {
 				decide(c, f, l.Assignment(f.ID))
 			}
@@ -147,7 +147,7 @@ func (s *Service) repair(ctx context.Context, a *governance.Assignment) error {
 	if problem := governance.AsProblem(err); err != nil && (problem == nil || passing(problem)) {
 		return nil
 	}
-	return s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{a.ID.Tenant}, Assignments: []governance.AssignmentID{a.ID}}, func(l *store.Ledger) error {
+	return s.Store.UpdateDrift(ctx, store.Change{Tenants: []uuid.UUID{a.ID.Tenant}, Assignments: []governance.AssignmentID{a.ID}}, func(l store.DriftLedger) error {
 		if now := l.Assignment(a.ID); now.CheckAt.Equal(a.CheckAt) {
 			now.CheckAt = time.Time{}
 		}

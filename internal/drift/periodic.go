@@ -48,7 +48,7 @@ func (s *Service) Schedule(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}}, func(l *store.Ledger) error {
+		err = s.Store.UpdateDrift(ctx, store.Change{Tenants: []uuid.UUID{tenant}}, func(l store.DriftLedger) error {
 			if l.ClaimSweep(tenant, s.SweepEvery) {
 				for _, container := range containers {
 					l.Schedule(sweepJob{tenant, container}, new(once(sweepQueue)))
@@ -122,7 +122,7 @@ func (s *Service) AnnounceLapses(ctx context.Context) error {
 		return err
 	}
 	return store.EachTenant(lapsing, func(tenant uuid.UUID, ids []governance.AssignmentID) error {
-		return s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Assignments: ids}, func(l *store.Ledger) error {
+		return s.Store.UpdateDrift(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Assignments: ids}, func(l store.DriftLedger) error {
 			for _, id := range ids {
 				if a := l.Assignment(id); a.Live() && due(a.LapsesAt, l.Now().Add(lapseNotice)) && l.NoteLapse(a) {
 					event := a.Event(AssignmentExpiring, nil)

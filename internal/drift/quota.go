@@ -83,7 +83,7 @@ func (s *Service) saveCounts(ctx context.Context, tenant *governance.Tenant, con
 		return nil, nil
 	}
 	slices.Sort(warnings)
-	return warnings, s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant.ID}}, func(l *store.Ledger) error {
+	return warnings, s.Store.UpdateDrift(ctx, store.Change{Tenants: []uuid.UUID{tenant.ID}}, func(l store.DriftLedger) error {
 		if l.Tenant(tenant.ID) == nil {
 			return nil
 		}

@@ -57,7 +57,7 @@ func (w *sweep) judgeReach(ctx context.Context, listed batches) error {
 		return nil
 	}
 	tenant := w.site.Tenant.ID
-	return w.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}}, func(l *store.Ledger) error {
+	return w.Store.UpdateDrift(ctx, store.Change{Tenants: []uuid.UUID{tenant}}, func(l store.DriftLedger) error {
 		switch w.reachChanged = l.Tenant(tenant) != nil && l.SetUnreachable(tenant, subscription, w.reach == lost, seenAt); {
 		case w.reachChanged && w.reach == lost:
 			l.Record(containerEvent(SubscriptionUnreachable, tenant, w.container, "The subscription is gone, has moved, or is no longer delegated."))
@@ -122,7 +122,7 @@ func (f *finding) mayCutOff() bool {
 }
 
 // tellOfPart raises one event for a sweep in which assignments go out of reach, or come back, while their subscription stays in sight.
-func (w *sweep) tellOfPart(l *store.Ledger, f *finding, typ governance.EventType, summary string) {
+func (w *sweep) tellOfPart(l store.DriftLedger, f *finding, typ governance.EventType, summary string) {
 	// A change can run more than once, so it is the finding that is remembered.
 	if w.reach == seen && !w.reachChanged && (w.told[typ] == nil || w.told[typ] == f) {
 		w.told[typ] = f

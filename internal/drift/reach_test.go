@@ -82,7 +82,7 @@ func TestWordOfARemovedDelegationLeadsToASweep(t *testing.T) {
 	r.Sim.Remove(delegation.AzureID)
 	var id governance.AssignmentID
 	require.True(t, id.Parse(delegation.ID))
-	require.NoError(t, r.App.Store().Update(t.Context(), store.Change{Tenants: []uuid.UUID{id.Tenant}}, func(l *store.Ledger) error {
+	require.NoError(t, r.App.Store().UpdateDrift(t.Context(), store.Change{Tenants: []uuid.UUID{id.Tenant}}, func(l store.DriftLedger) error {
 		l.Assignment(id).CheckAt = l.Now()
 		return nil
 	}))

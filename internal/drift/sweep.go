@@ -125,11 +125,11 @@ func (w *sweep) record(ctx context.Context, findings []*finding) error {
 		}
 		if a.Status == api.AssignmentStatusUnreachable && !f.unreachable && (f.read || (w.reach == seen && w.reachChanged)) {
 			a.Status = reachedStatus(a)
-			w.tellOfPart(c.Ledger, f, SubscriptionRecovered, "Assignments that were out of reach can be read again.")
+			w.tellOfPart(c.DriftLedger, f, SubscriptionRecovered, "Assignments that were out of reach can be read again.")
 		}
 		switch {
 		case f.unreachable:
-			w.tellOfPart(c.Ledger, f, SubscriptionUnreachable, "The subscription can be seen, but the right to read some of its assignments has gone.")
+			w.tellOfPart(c.DriftLedger, f, SubscriptionUnreachable, "The subscription can be seen, but the right to read some of its assignments has gone.")
 			// Its drift is kept, so that it is not announced again.
 			a.Status, statuses[f] = api.AssignmentStatusUnreachable, api.AssignmentStatusUnreachable
 		case f.read && (!f.wrong() || !f.excused()):

@@ -9,8 +9,8 @@ import (
 )
 
 // Ledger is the state of some tenants, during one change that has them to
-// itself. Whatever it hands out may be altered in place, and all of it is kept
-// or none. Its getters return nil for what does not exist.
+// itself. Assignments, the State of requests and a tenant's Backlog are altered in
+// place, and all of the change is kept or none. Its getters return nil for what does not exist.
 type Ledger interface {
 	// Now is the database's time, on which all replicas agree.
 	Now() time.Time
@@ -18,8 +18,9 @@ type Ledger interface {
 	Tenant(uuid.UUID) *Tenant
 	Request(RequestID) *Request
 	Assignment(AssignmentID) *Assignment
-	// Preload reads many assignments at once, ahead of their use.
+	// Preload and PreloadRequests read many at once, ahead of their use.
 	Preload(...AssignmentID)
+	PreloadRequests(...RequestID)
 
 	AddRequest(*Request)
 	AddAssignment(*Assignment)

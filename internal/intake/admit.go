@@ -5,14 +5,24 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
 )
 
+// Ledger is what admitting a request takes.
+type Ledger interface {
+	governance.Ledger
+	// Quota returns how much of one of Azure's limits is taken, if that is known to be near.
+	Quota(tenant uuid.UUID, key store.QuotaKey, container armid.Scope) (used, allowed int, known bool)
+}
+
 // Admit weighs the drafts against the ledger and the rules, and takes them in.
 // If any is refused the caller must let the change fail with the error.
-func (in *Intake) Admit(l *store.Ledger, s Submission, drafts []Draft) ([]*governance.Request, error) {
+func (in *Intake) Admit(l Ledger, s Submission, drafts []Draft) ([]*governance.Request, error) {
 	rules := in.Rules.Rules()
 	requests := make([]*governance.Request, len(drafts))
 	for i := range drafts {
@@ -31,7 +41,7 @@ func (in *Intake) Admit(l *store.Ledger, s Submission, drafts []Draft) ([]*gover
 }
 
 // weigh makes the request for a draft, and returns what the rules say of it or why it is refused.
-func (in *Intake) weigh(l *store.Ledger, rules *auth.Rules, s Submission, position int, draft *Draft) (*governance.Request, auth.Verdict, *governance.Problem) {
+func (in *Intake) weigh(l Ledger, rules *auth.Rules, s Submission, position int, draft *Draft) (*governance.Request, auth.Verdict, *governance.Problem) {
 	tenant := l.Tenant(draft.Tenant.ID)
 	if tenant == nil {
 		return nil, auth.Verdict{}, unregistered(draft.Tenant.ID)

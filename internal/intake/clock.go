@@ -27,7 +27,7 @@ func (in *Intake) Expire(ctx context.Context) error {
 		return err
 	}
 	return store.EachTenant(due, func(tenant uuid.UUID, ids []governance.AssignmentID) error {
-		return in.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Assignments: ids}, func(l *store.Ledger) error {
+		return in.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Assignments: ids}, func(l governance.Ledger) error {
 			for _, id := range ids {
 				in.expire(l, l.Assignment(id))
 			}
@@ -36,7 +36,7 @@ func (in *Intake) Expire(ctx context.Context) error {
 	})
 }
 
-func (in *Intake) expire(l *store.Ledger, a *governance.Assignment) {
+func (in *Intake) expire(l governance.Ledger, a *governance.Assignment) {
 	for i := range a.Holds {
 		hold := &a.Holds[i]
 		if due := hold.DueAt(); due.IsZero() || due.After(l.Now()) {
@@ -76,7 +76,7 @@ func (in *Intake) Lapse(ctx context.Context) error {
 		return err
 	}
 	return store.EachTenant(due, func(tenant uuid.UUID, ids []governance.RequestID) error {
-		return in.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Requests: ids}, func(l *store.Ledger) error {
+		return in.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Requests: ids}, func(l governance.Ledger) error {
 			for _, id := range ids {
 				if r := l.Request(id); governance.AwaitsPerson(r.Status) && !r.LapsesAt.After(l.Now()) {
 					message := fmt.Sprintf("The request was still %s when its time ran out. Retry it if it is still wanted.", r.Status)

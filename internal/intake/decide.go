@@ -21,7 +21,7 @@ type Call struct {
 
 // Approve adds the caller's approval of the plan with this hash.
 func (in *Intake) Approve(ctx context.Context, call Call, approval api.ApprovalInput) (*governance.Request, error) {
-	return in.decide(ctx, call, func(l *store.Ledger, r *governance.Request, tenant *governance.Tenant) *governance.Problem {
+	return in.decide(ctx, call, func(l governance.Ledger, r *governance.Request, tenant *governance.Tenant) *governance.Problem {
 		if problem := in.mayApprove(l, call.Caller, r, tenant); problem != nil {
 			return problem
 		}
@@ -45,7 +45,7 @@ func (in *Intake) Approve(ctx context.Context, call Call, approval api.ApprovalI
 
 // Reject ends a request that the caller could have approved.
 func (in *Intake) Reject(ctx context.Context, call Call, reason string) (*governance.Request, error) {
-	return in.decide(ctx, call, func(l *store.Ledger, r *governance.Request, tenant *governance.Tenant) *governance.Problem {
+	return in.decide(ctx, call, func(l governance.Ledger, r *governance.Request, tenant *governance.Tenant) *governance.Problem {
 		problem := in.mayApprove(l, call.Caller, r, tenant)
 		if problem == nil {
 			governance.Finish(l, r, governance.Canceled(call.Caller.Actor(), "Rejected", "Rejected: "+reason))
@@ -66,7 +66,7 @@ func (in *Intake) mayApprove(l governance.Ledger, caller governance.Caller, r *g
 
 // Cancel stops a request before its next step.
 func (in *Intake) Cancel(ctx context.Context, call Call) (*governance.Request, error) {
-	return in.decide(ctx, call, func(l *store.Ledger, r *governance.Request, tenant *governance.Tenant) *governance.Problem {
+	return in.decide(ctx, call, func(l governance.Ledger, r *governance.Request, tenant *governance.Tenant) *governance.Problem {
 		switch {
 		case !in.Rules.Rules().MayCancel(call.Caller, r, tenant):
 			return governance.Refuse(governance.Forbidden, "", "Forbidden", "Only its requester, or someone who may end others' holds there, can cancel a request.")
@@ -81,9 +81,9 @@ func (in *Intake) Cancel(ctx context.Context, call Call) (*governance.Request, e
 }
 
 // decide runs one decision on a request under its tenant's lock, so that racing decisions have one outcome.
-func (in *Intake) decide(ctx context.Context, call Call, decision func(*store.Ledger, *governance.Request, *governance.Tenant) *governance.Problem) (*governance.Request, error) {
+func (in *Intake) decide(ctx context.Context, call Call, decision func(governance.Ledger, *governance.Request, *governance.Tenant) *governance.Problem) (*governance.Request, error) {
 	requests, err := in.once(ctx, call.Key, func() (decided []*governance.Request, err error) {
-		err = in.Store.Update(ctx, store.Of(call.Request), func(l *store.Ledger) error {
+		err = in.Store.UpdateIntake(ctx, store.Of(call.Request), func(l store.IntakeLedger) error {
 			r, tenant := l.Request(call.Request), l.Tenant(call.Request.Tenant)
 			if tenant == nil {
 				tenant = &governance.Tenant{ID: call.Request.Tenant}

@@ -18,7 +18,7 @@ func (in *Intake) Explain(ctx context.Context, caller governance.Caller, input a
 		return explanation, err
 	}
 	s.Caller = caller
-	err = in.Store.Preview(ctx, ChangeFor(drafts), func(l *store.Ledger) error {
+	err = in.Store.Preview(ctx, ChangeFor(drafts), func(l store.IntakeLedger) error {
 		rules := in.Rules.Rules()
 		r, _, problem := in.weigh(l, rules, s, 0, &drafts[0])
 		if r == nil {

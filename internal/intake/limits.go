@@ -3,16 +3,13 @@ package intake
 import (
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/tenantry/tenantry/internal/api"
-	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
 )
 
 // withinLimits refuses a request for which there is no room.
-func (in *Intake) withinLimits(l *store.Ledger, r *governance.Request) *governance.Problem {
+func (in *Intake) withinLimits(l Ledger, r *governance.Request) *governance.Problem {
 	if l.Tenant(r.ID.Tenant).Backlog < in.MaxBacklog {
 		return withinQuotas(l, r)
 	}
@@ -22,9 +19,8 @@ func (in *Intake) withinLimits(l *store.Ledger, r *governance.Request) *governan
 	return problem
 }
 
-// withinQuotas refuses a request that would pass one of Azure's limits, by the
-// counts of package drift. Only a tenant that is near one, or a large batch, costs a read.
-func withinQuotas(l *store.Ledger, r *governance.Request) *governance.Problem {
+// withinQuotas refuses a request that would pass one of Azure's limits, by the counts of package drift.
+func withinQuotas(l Ledger, r *governance.Request) *governance.Problem {
 	// What is adopted is counted already.
 	if r.Plan.Adopt {
 		return nil
@@ -37,20 +33,11 @@ func withinQuotas(l *store.Ledger, r *governance.Request) *governance.Problem {
 		}
 		key := store.QuotaKeyOf(step.Resource, step.Scope)
 		wanted[key]++
-		if used, allowed, known := quota(l, r.ID.Tenant, key, step.Scope.Container()); known && used+wanted[key] > allowed {
+		if used, allowed, known := l.Quota(r.ID.Tenant, key, step.Scope.Container()); known && used+wanted[key] > allowed {
 			return governance.Refuse(governance.Conflict, "/"+string(r.Kind)+"/scope", "AzureLimitReached",
 				"Azure allows %d %s at %s, and %d are taken, so there is no room for %s. Remove some, or choose another scope. If some were just removed in Azure, sweep the tenant.",
 				allowed, step.Resource, key.Scope, used, step.Summary)
 		}
 	}
 	return nil
-}
-
-func quota(l *store.Ledger, tenant uuid.UUID, key store.QuotaKey, container armid.Scope) (used, allowed int, known bool) {
-	if l.Tenant(tenant).Crowded {
-		if used, allowed, known = l.Quota(tenant, key, container); known {
-			return used, allowed, true
-		}
-	}
-	return l.OwnQuota(tenant, key, container)
 }

@@ -24,7 +24,7 @@ func (in *Intake) Recover(ctx context.Context, a *governance.Assignment) error {
 	if a.Live() {
 		return in.restore(ctx, a, Submission{Caller: governance.Recovery}, nil, reason)
 	}
-	return in.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{a.ID.Tenant}}, func(l *store.Ledger) error {
+	return in.Store.UpdateIntake(ctx, store.Change{Tenants: []uuid.UUID{a.ID.Tenant}}, func(l store.IntakeLedger) error {
 		now := l.Assignment(a.ID)
 		if now.Live() || len(now.Line) > 0 || l.Tenant(a.ID.Tenant) == nil {
 			return ErrMoved
@@ -88,7 +88,7 @@ func (in *Intake) restore(ctx context.Context, a *governance.Assignment, s Submi
 		if original != nil {
 			drafts[0].Plan.Term = original.Plan.Term
 		}
-		err = in.Store.Update(ctx, ChangeFor(drafts), func(l *store.Ledger) error {
+		err = in.Store.UpdateIntake(ctx, ChangeFor(drafts), func(l store.IntakeLedger) error {
 			if now := l.Assignment(a.ID); !now.Live() || now.Expired(l.Now()) || len(now.Line) > 0 || !bytes.Equal(now.Spec, a.Spec) {
 				return ErrMoved
 			}

@@ -57,11 +57,11 @@ func (in *Intake) trySubmit(ctx context.Context, s Submission) (requests []*gove
 	if drafts, err = in.Draft(ctx, s); err != nil {
 		return nil, drafts, err
 	}
-	commit := in.Store.Update
+	commit := in.Store.UpdateIntake
 	if s.DryRun {
 		commit = in.Store.Preview
 	}
-	err = commit(ctx, ChangeFor(drafts), func(l *store.Ledger) (err error) {
+	err = commit(ctx, ChangeFor(drafts), func(l store.IntakeLedger) (err error) {
 		if requests, err = in.Admit(l, s, drafts); err == nil && s.Key.Name != "" {
 			l.Remember(s.Key, idsOf(requests)...)
 		}

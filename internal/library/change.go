@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/google/uuid"
-
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/blueprint"
 	"github.com/tenantry/tenantry/internal/governance"
@@ -32,7 +30,7 @@ func (lib *Library) Save(ctx context.Context, caller governance.Caller, name str
 	if draft.Definition, err = json.Marshal(definition); err != nil {
 		return view, false, err
 	}
-	err = lib.update(ctx, func(l *store.Ledger) error {
+	err = lib.store.UpdateBlueprints(ctx, func(l store.BlueprintLedger) error {
 		draft.ID, draft.Summary = governance.NewKey(), api.Blueprint{Name: name, CreatedAt: l.Now()}
 		before := l.Draft(name)
 		if created = before == nil; !created {
@@ -89,7 +87,7 @@ func (lib *Library) publish(ctx context.Context, caller governance.Caller, key s
 	if _, err := compile(draft.Definition); err != nil {
 		return false, err
 	}
-	err = lib.update(ctx, func(l *store.Ledger) error {
+	err = lib.store.UpdateBlueprints(ctx, func(l store.BlueprintLedger) error {
 		if now := l.Draft(name); now == nil || now.ID != draft.ID {
 			return errReplaced
 		}
@@ -120,7 +118,7 @@ func (lib *Library) Delete(ctx context.Context, caller governance.Caller, name s
 		return governance.Refuse(governance.Conflict, "", "BlueprintInUse",
 			"The blueprint is assigned, or about to be. Remove its assignments first; GET /v1/assignments?kind=blueprintAssignment lists them.")
 	}
-	return lib.update(ctx, func(l *store.Ledger) error {
+	return lib.store.UpdateBlueprints(ctx, func(l store.BlueprintLedger) error {
 		draft := l.Draft(name)
 		if draft == nil {
 			return errNoBlueprint
@@ -151,11 +149,6 @@ func (lib *Library) assigned(ctx context.Context, name string) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// update changes what belongs to the whole installation.
-func (lib *Library) update(ctx context.Context, change func(*store.Ledger) error) error {
-	return lib.store.Update(ctx, store.Change{Tenants: []uuid.UUID{uuid.Nil}}, change)
 }
 
 func event(typ governance.EventType, caller governance.Caller, name, what string) governance.Event {

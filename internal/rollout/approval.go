@@ -55,7 +55,7 @@ func plannedRequests(r *store.Rollout, t *store.RolloutTarget) (requests []*gove
 
 // Approve adds the caller's approval of every target's plan.
 func (s *Service) Approve(ctx context.Context, call Call, approval api.ApprovalInput) (*store.Rollout, error) {
-	return s.review(ctx, call, func(l *store.Ledger, r *store.Rollout, missing int) *governance.Problem {
+	return s.review(ctx, call, func(l store.RolloutLedger, r *store.Rollout, missing int) *governance.Problem {
 		if approval.PlanHash != r.Plan.Hash {
 			return governance.Refuse(governance.Conflict, "/planHash", "PlanHashMismatch", "That is not this rollout's plan. Read the rollout again, and review its targets.")
 		}
@@ -73,21 +73,21 @@ func (s *Service) Approve(ctx context.Context, call Call, approval api.ApprovalI
 
 // Reject ends a rollout that the caller could have approved.
 func (s *Service) Reject(ctx context.Context, call Call, reason string) (*store.Rollout, error) {
-	return s.review(ctx, call, func(l *store.Ledger, r *store.Rollout, _ int) *governance.Problem {
+	return s.review(ctx, call, func(l store.RolloutLedger, r *store.Rollout, _ int) *governance.Problem {
 		stop(l, r, governance.Canceled(call.Caller.Actor(), "Rejected", "Rejected: "+reason))
 		return nil
 	})
 }
 
 // review weighs thousands of plans with no lock, and again if someone else has decided meanwhile.
-func (s *Service) review(ctx context.Context, call Call, decision func(l *store.Ledger, r *store.Rollout, missing int) *governance.Problem) (*store.Rollout, error) {
+func (s *Service) review(ctx context.Context, call Call, decision func(l store.RolloutLedger, r *store.Rollout, missing int) *governance.Problem) (*store.Rollout, error) {
 	for {
 		var missing, revision int
 		r, err := s.decide(ctx, call, func(ctx context.Context, caller governance.Caller, r *store.Rollout) (refusal *governance.Problem, err error) {
 			revision = r.Revision
 			missing, refusal, err = s.weighApproval(ctx, caller, r)
 			return refusal, err
-		}, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+		}, func(l store.RolloutLedger, r *store.Rollout) (*store.Rollout, error) {
 			if r.Revision != revision {
 				return nil, errMoved
 			}

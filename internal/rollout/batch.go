@@ -59,7 +59,7 @@ func (s *Service) draft(ctx context.Context, r *store.Rollout, batches []*batch)
 }
 
 // admit takes a batch into the ledger. If it is refused, the ledger must not be kept.
-func (s *Service) admit(l *store.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, *governance.Problem) {
+func (s *Service) admit(l intake.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, *governance.Problem) {
 	drafts := each(b.drafts, func(d intake.Draft) intake.Draft { return d.InTrace(r.TraceParent) })
 	requests, err := s.Intake.Admit(l, b.submission(r), drafts)
 	if err != nil {
@@ -82,7 +82,7 @@ func changeFor(batches []*batch) store.Change {
 }
 
 // makeRoom is for a preview: a target waits for room when its turn comes.
-func makeRoom(l *store.Ledger, b *batch) {
+func makeRoom(l governance.Ledger, b *batch) {
 	if tenant := l.Tenant(b.target.Tenant); tenant != nil {
 		tenant.Backlog = 0
 	}

@@ -23,8 +23,8 @@ type Call struct {
 type (
 	// permission returns why a caller may not act on a rollout, or nil.
 	permission func(context.Context, governance.Caller, *store.Rollout) (*governance.Problem, error)
-	// decision alters a rollout, and returns the one to answer with. It fails before it writes, or not at all.
-	decision func(*store.Ledger, *store.Rollout) (*store.Rollout, error)
+	// decision alters a rollout, and returns the one to answer with.
+	decision func(store.RolloutLedger, *store.Rollout) (*store.Rollout, error)
 )
 
 // decide runs one decision under the rollout's lock, so that racing decisions have one outcome.
@@ -44,7 +44,7 @@ func (s *Service) decide(ctx context.Context, call Call, may permission, do deci
 			}
 			return nil, refusal
 		}
-		err = s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{seen.Tenant}}, func(l *store.Ledger) (err error) {
+		err = s.Store.UpdateRollout(ctx, store.Change{Tenants: []uuid.UUID{seen.Tenant}}, func(l store.RolloutLedger) (err error) {
 			r := l.LockRollout(call.Rollout)
 			// A requester who has left a group gets nothing more through it by steering.
 			if call.Caller.Principal == r.Caller.Principal {
@@ -99,7 +99,7 @@ func underWay(r *store.Rollout, done string) error {
 
 // Pause starts no more targets until someone resumes.
 func (s *Service) Pause(ctx context.Context, call Call) (*store.Rollout, error) {
-	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l store.RolloutLedger, r *store.Rollout) (*store.Rollout, error) {
 		err := underWay(r, "paused")
 		if err == nil && r.Status != api.RolloutStatusPaused {
 			pause(l, r, call.Caller.Actor(), waitPaused, "It starts no more targets until it is resumed.")
@@ -110,7 +110,7 @@ func (s *Service) Pause(ctx context.Context, call Call) (*store.Rollout, error) 
 
 // Resume ends a pause, and accepts the failures so far.
 func (s *Service) Resume(ctx context.Context, call Call) (*store.Rollout, error) {
-	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l store.RolloutLedger, r *store.Rollout) (*store.Rollout, error) {
 		err := underWay(r, "resumed")
 		if err == nil && r.Status == api.RolloutStatusPaused {
 			r.Tolerated = max(r.Tolerated, r.Counts.Failed)
@@ -123,7 +123,7 @@ func (s *Service) Resume(ctx context.Context, call Call) (*store.Rollout, error)
 
 // Cancel stops every target that has not ended.
 func (s *Service) Cancel(ctx context.Context, call Call) (*store.Rollout, error) {
-	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l store.RolloutLedger, r *store.Rollout) (*store.Rollout, error) {
 		if !final(r) {
 			stop(l, r, governance.Canceled(call.Caller.Actor(), "Canceled", "The rollout was canceled. What was done stands."))
 		} else if r.Status != api.RolloutStatusCanceled {
@@ -135,7 +135,7 @@ func (s *Service) Cancel(ctx context.Context, call Call) (*store.Rollout, error)
 
 // Retry plans and runs the failed targets again.
 func (s *Service) Retry(ctx context.Context, call Call) (*store.Rollout, error) {
-	return s.decide(ctx, call, s.mayControl, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+	return s.decide(ctx, call, s.mayControl, func(l store.RolloutLedger, r *store.Rollout) (*store.Rollout, error) {
 		switch err := underWay(r, "retried"); {
 		case r.Counts.Failed == 0:
 			return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "No target has failed.")
@@ -167,7 +167,7 @@ func (s *Service) Rollback(ctx context.Context, call Call) (*store.Rollout, erro
 			spent = earlier.ID
 		}
 		return s.mayControl(ctx, caller, r)
-	}, func(l *store.Ledger, r *store.Rollout) (*store.Rollout, error) {
+	}, func(l store.RolloutLedger, r *store.Rollout) (*store.Rollout, error) {
 		switch {
 		case !r.RollbackOf.IsZero():
 			return nil, governance.Refuse(governance.Conflict, "", "IsRollback", "A rollback is not rolled back. Submit the first rollout again.")

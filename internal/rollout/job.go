@@ -39,7 +39,7 @@ type Advance struct {
 func (Advance) Kind() string { return "rollout" }
 
 // wake has a new job take up the rollout, in place of any that had it.
-func wake(l *store.Ledger, r *store.Rollout) { l.Schedule(Advance{r.ID}, nil) }
+func wake(l store.RolloutLedger, r *store.Rollout) { l.Schedule(Advance{r.ID}, nil) }
 
 // Worker is the River worker for Advance.
 type Worker struct {
@@ -82,10 +82,10 @@ type turn struct {
 }
 
 // update changes the rollout, unless a newer job or a person has since it was read.
-func (t *turn) update(ctx context.Context, about store.Change, change func(*store.Ledger, *store.Rollout) ([]*store.RolloutTarget, error)) error {
+func (t *turn) update(ctx context.Context, about store.Change, change func(store.RolloutLedger, *store.Rollout) ([]*store.RolloutTarget, error)) error {
 	about.Tenants = append(slices.Clip(about.Tenants), t.rollout.Tenant)
 	var r *store.Rollout
-	err := t.Store.Update(ctx, about, func(l *store.Ledger) error {
+	err := t.Store.UpdateRollout(ctx, about, func(l store.RolloutLedger) error {
 		if r = l.LockRollout(t.rollout.ID); r.Job != t.rollout.Job || r.Revision != t.rollout.Revision {
 			return errMoved
 		}
@@ -102,8 +102,8 @@ func (t *turn) update(ctx context.Context, about store.Change, change func(*stor
 }
 
 // alter is update for a change to the rollout alone.
-func (t *turn) alter(ctx context.Context, change func(*store.Ledger, *store.Rollout)) error {
-	return t.update(ctx, store.Change{}, func(l *store.Ledger, r *store.Rollout) ([]*store.RolloutTarget, error) {
+func (t *turn) alter(ctx context.Context, change func(store.RolloutLedger, *store.Rollout)) error {
+	return t.update(ctx, store.Change{}, func(l store.RolloutLedger, r *store.Rollout) ([]*store.RolloutTarget, error) {
 		change(l, r)
 		return nil, nil
 	})
@@ -115,12 +115,12 @@ func (t *turn) take(ctx context.Context, id governance.RolloutID) (err error) {
 	}
 	// All that is read after this is as no older job can change it.
 	if t.rollout.Job < t.job {
-		if err := t.alter(ctx, func(_ *store.Ledger, r *store.Rollout) { r.Job = t.job }); err != nil {
+		if err := t.alter(ctx, func(_ store.RolloutLedger, r *store.Rollout) { r.Job = t.job }); err != nil {
 			return err
 		}
 	}
 	if t.rollout.Status == api.RolloutStatusAwaitingApproval {
-		return t.alter(ctx, func(l *store.Ledger, r *store.Rollout) {
+		return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) {
 			if !r.LapsesAt.After(l.Now()) {
 				stop(l, r, governance.Canceled(governance.Expiry.Actor(), "Lapsed", "The rollout still awaited approval when its time ran out. Submit it again if it is still wanted."))
 			}
@@ -152,7 +152,7 @@ func (t *turn) settle(ctx context.Context) (running []*store.RunningTarget, err 
 		}
 	}
 	for chunk := range slices.Chunk(ended, endedAtOnce) {
-		err := t.update(ctx, about(chunk), func(_ *store.Ledger, r *store.Rollout) (targets []*store.RolloutTarget, _ error) {
+		err := t.update(ctx, about(chunk), func(_ store.RolloutLedger, r *store.Rollout) (targets []*store.RolloutTarget, _ error) {
 			for _, target := range chunk {
 				switch setback := target.Setback; {
 				case setback == nil:
@@ -187,7 +187,7 @@ func (t *turn) cancel(ctx context.Context, running []*store.RunningTarget) error
 		for _, target := range chunk {
 			change.Requests = append(change.Requests, target.Latest...)
 		}
-		err := t.Store.Update(ctx, change, func(l *store.Ledger) error {
+		err := t.Store.UpdateRollout(ctx, change, func(l store.RolloutLedger) error {
 			for _, id := range slices.Backward(change.Requests) {
 				if request := l.Request(id); !governance.Final(request.Status) && request.Stop == nil {
 					governance.Cancel(l, request, outcome)
@@ -241,11 +241,11 @@ func (t *turn) proceed(ctx context.Context, running []*store.RunningTarget) erro
 	case found:
 		return nil
 	case r.Counts.Running == 0:
-		return t.alter(ctx, func(l *store.Ledger, r *store.Rollout) { nextWave(l, r) })
+		return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) { nextWave(l, r) })
 	case awaits && r.Status != api.RolloutStatusAwaitingCustomer:
-		return t.alter(ctx, func(_ *store.Ledger, r *store.Rollout) { r.Status = api.RolloutStatusAwaitingCustomer })
+		return t.alter(ctx, func(_ store.RolloutLedger, r *store.Rollout) { r.Status = api.RolloutStatusAwaitingCustomer })
 	case !awaits && r.Status != api.RolloutStatusRunning:
-		return t.alter(ctx, func(l *store.Ledger, r *store.Rollout) { run(r, l.Now()) })
+		return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) { run(r, l.Now()) })
 	default:
 		return nil
 	}

@@ -101,7 +101,7 @@ func moved(r *store.Rollout, t store.RolloutTarget, to api.RolloutTargetStatus, 
 }
 
 // save writes what a change did to the rollout and to some targets, with all that follows from it.
-func save(l *store.Ledger, r *store.Rollout, targets ...*store.RolloutTarget) {
+func save(l store.RolloutLedger, r *store.Rollout, targets ...*store.RolloutTarget) {
 	for _, t := range targets {
 		if t.Status == api.RolloutTargetStatusFailed {
 			l.Record(targetFailed(r, t))
@@ -149,7 +149,7 @@ func run(r *store.Rollout, now time.Time) {
 }
 
 // stop cancels the targets that have not started. The job cancels those that have.
-func stop(l *store.Ledger, r *store.Rollout, outcome governance.Outcome) {
+func stop(l store.RolloutLedger, r *store.Rollout, outcome governance.Outcome) {
 	if r.Stop != nil {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/intake"
 	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/params/rawjson"
 	"github.com/tenantry/tenantry/internal/store"
@@ -53,7 +54,7 @@ func (t *turn) prepareUndoing(ctx context.Context, batches []*batch) error {
 	for i, b := range batches {
 		b.done, change.Requests = &done[i].TargetState, append(change.Requests, done[i].Requests...)
 	}
-	return t.Store.Preview(ctx, change, func(l *store.Ledger) error {
+	return t.Store.Preview(ctx, change, func(l store.IntakeLedger) error {
 		for _, b := range batches {
 			b.undoings, b.problem = undo(l, b.done)
 			for _, u := range b.undoings {
@@ -73,7 +74,7 @@ func (t *turn) prepareUndoing(ctx context.Context, batches []*batch) error {
 }
 
 // enterUndoing takes a target's rollback into the ledger, if its approval covers that.
-func (t *turn) enterUndoing(l *store.Ledger, r *store.Rollout, b *batch) (state store.TargetState, problem *governance.Problem) {
+func (t *turn) enterUndoing(l intake.Ledger, r *store.Rollout, b *batch) (state store.TargetState, problem *governance.Problem) {
 	requests, problem := t.admitUndoing(l, r, b)
 	approved := approvedOn(r, b)
 	for i, request := range requests {
@@ -84,7 +85,7 @@ func (t *turn) enterUndoing(l *store.Ledger, r *store.Rollout, b *batch) (state 
 }
 
 // admitUndoing makes a target's requests, if what they undo is still as it was when they were drafted.
-func (t *turn) admitUndoing(l *store.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, *governance.Problem) {
+func (t *turn) admitUndoing(l intake.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, *governance.Problem) {
 	l.PreloadRequests(b.done.Requests...)
 	undoings, problem := undo(l, b.done)
 	if problem == nil && !reflect.DeepEqual(undoings, b.undoings) {

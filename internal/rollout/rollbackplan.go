@@ -24,7 +24,7 @@ func (t *turn) planRollback(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = t.Store.Preview(ctx, changeFor(batches), func(l *store.Ledger) error {
+		err = t.Store.Preview(ctx, changeFor(batches), func(l store.IntakeLedger) error {
 			for _, b := range batches {
 				b.target.TargetState = store.TargetState{}
 				if b.problem != nil {
@@ -41,7 +41,7 @@ func (t *turn) planRollback(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = t.update(ctx, store.Change{Tenants: tenantIDs(targets)}, func(l *store.Ledger, r *store.Rollout) ([]*store.RolloutTarget, error) {
+		err = t.update(ctx, store.Change{Tenants: tenantIDs(targets)}, func(l store.RolloutLedger, r *store.Rollout) ([]*store.RolloutTarget, error) {
 			l.SavePlans(r.ID, targets)
 			return targets, nil
 		})
@@ -51,7 +51,7 @@ func (t *turn) planRollback(ctx context.Context) error {
 		page.Cursor = cursor
 	}
 	sums.Plan.Hash = hex.EncodeToString(hash.Sum(nil))
-	return t.alter(ctx, func(l *store.Ledger, r *store.Rollout) {
+	return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) {
 		if r.Plan, r.ApprovalsRequired, r.LapsesAt = sums.Plan, sums.ApprovalsRequired, sums.LapsesAt; r.ApprovalsRequired > 0 {
 			r.Status = api.RolloutStatusAwaitingApproval
 		}

@@ -26,7 +26,7 @@ func (t *turn) start(ctx context.Context, targets []*store.RolloutTarget) error 
 	}
 	for {
 		var admitted int
-		err := t.update(ctx, changeFor(batches), func(l *store.Ledger, r *store.Rollout) (changed []*store.RolloutTarget, err error) {
+		err := t.update(ctx, changeFor(batches), func(l store.RolloutLedger, r *store.Rollout) (changed []*store.RolloutTarget, err error) {
 			admitted = 0
 			run(r, time.Now())
 			for _, b := range batches {
@@ -107,7 +107,7 @@ func (t *turn) prepareBaseline(ctx context.Context, batches []*batch) error {
 }
 
 // enter takes one target's batch into the ledger, and returns what the target must remember.
-func (t *turn) enter(l *store.Ledger, r *store.Rollout, b *batch) (store.TargetState, *governance.Problem) {
+func (t *turn) enter(l intake.Ledger, r *store.Rollout, b *batch) (store.TargetState, *governance.Problem) {
 	if !r.RollbackOf.IsZero() {
 		return t.enterUndoing(l, r, b)
 	}

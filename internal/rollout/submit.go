@@ -104,7 +104,7 @@ func (sub *submission) submit(ctx context.Context, key store.Key) (*store.Rollou
 		return nil, refusal
 	}
 	r, failed := sub.rollout, slices.DeleteFunc(sub.targets, func(t *store.RolloutTarget) bool { return t == nil })
-	return r, sub.Store.Update(ctx, store.Change{Tenants: append(tenantIDs(failed), r.Tenant)}, func(l *store.Ledger) error {
+	return r, sub.Store.UpdateRollout(ctx, store.Change{Tenants: append(tenantIDs(failed), r.Tenant)}, func(l store.RolloutLedger) error {
 		l.Record(event(r, Accepted, r.Caller.Actor()))
 		for _, t := range failed {
 			l.Record(targetFailed(r, t))
@@ -195,7 +195,7 @@ func (sub *submission) planChunk(ctx context.Context, batches []*batch) error {
 		return err
 	}
 	targets := make([]*store.RolloutTarget, len(batches))
-	err := sub.Store.Preview(ctx, changeFor(batches), func(l *store.Ledger) error {
+	err := sub.Store.Preview(ctx, changeFor(batches), func(l store.IntakeLedger) error {
 		for i, b := range batches {
 			var requests []*governance.Request
 			if b.problem == nil {

@@ -25,7 +25,7 @@ func register(ctx context.Context, db *store.Store, tenants []azuresim.Tenant) e
 	for _, tenant := range tenants {
 		group.Go(func() error {
 			id := uuid.MustParse(tenant.ID)
-			err := db.Update(ctx, store.Change{Tenants: []uuid.UUID{id}}, func(ledger *store.Ledger) error {
+			err := db.UpdateTenant(ctx, id, func(ledger store.TenantLedger) error {
 				ledger.SaveTenant(id, settings(tenant))
 				return nil
 			})

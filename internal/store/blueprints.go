@@ -87,18 +87,18 @@ func (s *Store) Parts(ctx context.Context, id governance.AssignmentID) ([]*gover
 
 // Draft keeps every other change to blueprints out until this one ends, and
 // returns a blueprint without its definition, or nil.
-func (l *Ledger) Draft(name string) *Draft {
+func (l BlueprintLedger) Draft(name string) *Draft {
 	return lockBlueprints(l, scanDraft, draftColumns+", NULL::json"+draftNamed, strings.ToLower(name))
 }
 
 // Version returns a version, or nil, under the same lock as Draft.
-func (l *Ledger) Version(name, version string) *Version {
+func (l BlueprintLedger) Version(name, version string) *Version {
 	return lockBlueprints(l, scanVersion, "SELECT id, summary, definition"+versionNamed, strings.ToLower(name), strings.ToLower(version))
 }
 
 // lockBlueprints takes a lock of its own, since blueprints have no tenant whose row could be locked.
-func lockBlueprints[T any](l *Ledger, scan pgx.RowToFunc[*T], sql string, args ...any) (found *T) {
-	l.book.read(func(batch *pgx.Batch) {
+func lockBlueprints[T any](l BlueprintLedger, scan pgx.RowToFunc[*T], sql string, args ...any) (found *T) {
+	l.all.query(func(batch *pgx.Batch) {
 		batch.Queue("SELECT pg_advisory_xact_lock('blueprints'::regclass::oid::bigint)")
 		batch.Queue(sql, args...).Query(func(rows pgx.Rows) error {
 			all, err := pgx.CollectRows(rows, scan)
@@ -112,18 +112,20 @@ func lockBlueprints[T any](l *Ledger, scan pgx.RowToFunc[*T], sql string, args .
 }
 
 // SaveDraft adds a blueprint, or replaces the draft of the one with its id.
-func (l *Ledger) SaveDraft(d *Draft) {
-	l.exec(`
+func (l BlueprintLedger) SaveDraft(d *Draft) {
+	l.all.exec(`
 		INSERT INTO blueprints (id, name_key, summary, definition) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (id) DO UPDATE SET summary = excluded.summary, definition = excluded.definition`,
 		d.ID, strings.ToLower(d.Summary.Name), mustEncode(&d.Summary), []byte(d.Definition))
 }
 
 // AddVersion publishes a version of a blueprint.
-func (l *Ledger) AddVersion(blueprint uuid.UUID, v *Version) {
-	l.exec("INSERT INTO blueprint_versions (id, blueprint, version_key, version, summary, definition) VALUES ($1, $2, $3, $4, $5, $6)",
+func (l BlueprintLedger) AddVersion(blueprint uuid.UUID, v *Version) {
+	l.all.exec("INSERT INTO blueprint_versions (id, blueprint, version_key, version, summary, definition) VALUES ($1, $2, $3, $4, $5, $6)",
 		v.ID, blueprint, strings.ToLower(v.Summary.Version), v.Summary.Version, mustEncode(&v.Summary), []byte(v.Definition))
 }
 
 // DeleteBlueprint deletes a draft with all its versions.
-func (l *Ledger) DeleteBlueprint(id uuid.UUID) { l.exec("DELETE FROM blueprints WHERE id = $1", id) }
+func (l BlueprintLedger) DeleteBlueprint(id uuid.UUID) {
+	l.all.exec("DELETE FROM blueprints WHERE id = $1", id)
+}

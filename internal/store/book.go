@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/google/uuid"
@@ -37,6 +36,15 @@ type effects struct {
 	holdsTaken  []holdRow
 	holdsEnded  []governance.HoldID
 	statements  []statement
+}
+
+func (e *effects) add(more *effects) {
+	e.events = append(e.events, more.events...)
+	e.jobs = append(e.jobs, more.jobs...)
+	e.wakes = append(e.wakes, more.wakes...)
+	e.holdsTaken = append(e.holdsTaken, more.holdsTaken...)
+	e.holdsEnded = append(e.holdsEnded, more.holdsEnded...)
+	e.statements = append(e.statements, more.statements...)
 }
 
 type statement struct {
@@ -126,7 +134,7 @@ func (b *book) queueRequests(batch *pgx.Batch, ids []governance.RequestID, known
 			if row.state = state; row.content != nil {
 				return nil
 			}
-			return json.Unmarshal(content, &row.content)
+			return decode(content, &row.content)
 		})
 		return err
 	})

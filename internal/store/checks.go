@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
-	"github.com/riverqueue/river"
 
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/governance"
@@ -53,13 +52,4 @@ func (s *Store) ToCheck(ctx context.Context, g Group, ahead time.Duration, limit
 			WHERE tenant_id = $1 AND container = $2 AND resource = $3 AND check_at IS NOT NULL)
 		SELECT tenant_id, id, document FROM unchecked WHERE check_at <= now() + $4::interval ORDER BY check_at LIMIT $5`,
 		g.Tenant, g.Container, g.Resource, ahead, limit)
-}
-
-// Enqueue inserts jobs that no change goes with.
-func (s *Store) Enqueue(ctx context.Context, jobs []river.InsertManyParams) error {
-	if len(jobs) == 0 {
-		return nil
-	}
-	_, err := s.jobs.InsertMany(ctx, jobs)
-	return classify(err)
 }

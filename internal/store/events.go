@@ -12,7 +12,7 @@ import (
 
 // Record appends an event that no other change goes with.
 func (s *Store) Record(ctx context.Context, event governance.Event) error {
-	return s.Update(ctx, Change{Tenants: []uuid.UUID{event.Data.TenantID}}, func(l *Ledger) error {
+	return s.Update(ctx, Change{Tenants: []uuid.UUID{event.Data.TenantID}}, func(l governance.Ledger) error {
 		l.Record(event)
 		return nil
 	})

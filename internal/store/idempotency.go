@@ -22,7 +22,12 @@ type Key struct {
 var ErrKeyUsed = errors.New("the idempotency key has been used")
 
 // Remember stores the ids of what the change made under its key.
-func (l *Ledger) Remember(key Key, results ...string) {
+func (l IntakeLedger) Remember(key Key, results ...string) { l.remember(key, results) }
+
+// Remember stores what the change came to under its key.
+func (l settingsLedger) Remember(key Key, results ...string) { l.all.remember(key, results) }
+
+func (l *ledger) remember(key Key, results []string) {
 	if key.Name != "" {
 		l.exec("INSERT INTO idempotency_keys (caller, key, fingerprint, results) VALUES ($1, $2, $3, $4)",
 			callerKey(key.Caller.Principal), key.Name, key.Fingerprint[:], append([]string{}, results...))

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"slices"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/pressly/goose/v3"
 
 	"github.com/tenantry/tenantry/migrations"
 )
@@ -36,13 +33,8 @@ func inspect(ctx context.Context, conn *pgx.Conn, installation uuid.UUID) (strin
 	if err != nil {
 		return "", err
 	}
-	names, err := fs.Glob(migrations.Files, "*.sql")
-	if err != nil {
-		return "", err
-	}
-	switch known, err := goose.NumericComponent(slices.Max(names)); {
-	case err != nil:
-		return "", err
+	const known = migrations.Version
+	switch {
 	case have > known:
 		return "", fmt.Errorf("the database's schema is version %d, which is newer than this program's %d: run a newer release", have, known)
 	case madeUnder != nil && *madeUnder != installation:

@@ -2,29 +2,29 @@ package store
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
-	"github.com/riverqueue/river"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
-// Ledger is one change's view of its tenants. It implements governance.Ledger.
-type Ledger struct {
+// ledger is one change's view of its tenants. It implements governance.Ledger.
+type ledger struct {
 	book        *book
 	tenants     map[uuid.UUID]*governance.Tenant
 	requests    map[governance.RequestID]*governance.Request
 	assignments map[governance.AssignmentID]*governance.Assignment
 	effects
+	// hasSavepoint says that the change has run SQL of its own, which its failure must undo.
+	hasSavepoint bool
 }
 
-func newLedger(b *book, tenants []uuid.UUID) *Ledger {
-	l := &Ledger{
+func newLedger(b *book, tenants []uuid.UUID) *ledger {
+	l := &ledger{
 		book: b, tenants: make(map[uuid.UUID]*governance.Tenant, len(tenants)),
 		requests: map[governance.RequestID]*governance.Request{}, assignments: map[governance.AssignmentID]*governance.Assignment{},
 	}
@@ -38,14 +38,14 @@ func newLedger(b *book, tenants []uuid.UUID) *Ledger {
 }
 
 // Now is the database's time when the tenants were locked.
-func (l *Ledger) Now() time.Time { return l.book.now }
+func (l *ledger) Now() time.Time { return l.book.now }
 
 // Installation is the state shared by all tenants.
-func (l *Ledger) Installation() api.Installation { return l.book.installation }
+func (l *ledger) Installation() api.Installation { return l.book.installation }
 
 // Tenant returns one of the change's tenants, or nil if it is not registered.
 // Changes to its Paused and Backlog are kept.
-func (l *Ledger) Tenant(id uuid.UUID) *governance.Tenant {
+func (l *ledger) Tenant(id uuid.UUID) *governance.Tenant {
 	tenant, named := l.tenants[id]
 	if !named {
 		// The transaction may hold other changes' tenants, so row-level security would not catch this.
@@ -55,7 +55,7 @@ func (l *Ledger) Tenant(id uuid.UUID) *governance.Tenant {
 }
 
 // Request returns a request, or nil. Changes to its State are kept.
-func (l *Ledger) Request(id governance.RequestID) *governance.Request {
+func (l *ledger) Request(id governance.RequestID) *governance.Request {
 	if r, ok := l.requests[id]; ok || id.IsZero() {
 		return r
 	}
@@ -71,7 +71,7 @@ func (l *Ledger) Request(id governance.RequestID) *governance.Request {
 }
 
 // PreloadRequests reads many requests at once, ahead of their use.
-func (l *Ledger) PreloadRequests(ids ...governance.RequestID) {
+func (l *ledger) PreloadRequests(ids ...governance.RequestID) {
 	for _, id := range ids {
 		l.Tenant(id.Tenant)
 	}
@@ -79,7 +79,7 @@ func (l *Ledger) PreloadRequests(ids ...governance.RequestID) {
 }
 
 // Assignment returns an assignment, or nil. Changes to it are kept.
-func (l *Ledger) Assignment(id governance.AssignmentID) *governance.Assignment {
+func (l *ledger) Assignment(id governance.AssignmentID) *governance.Assignment {
 	if a, ok := l.assignments[id]; ok || id.IsZero() {
 		return a
 	}
@@ -96,40 +96,66 @@ func (l *Ledger) Assignment(id governance.AssignmentID) *governance.Assignment {
 }
 
 // Preload reads many assignments at once, ahead of their use.
-func (l *Ledger) Preload(ids ...governance.AssignmentID) {
+func (l *ledger) Preload(ids ...governance.AssignmentID) {
 	l.book.read(func(batch *pgx.Batch) { l.book.queueAssignments(batch, ids) })
 }
 
 // AddRequest stores a new request.
-func (l *Ledger) AddRequest(r *governance.Request) { l.requests[r.ID] = r }
+func (l *ledger) AddRequest(r *governance.Request) { l.requests[r.ID] = r }
 
 // AddAssignment stores an assignment that Assignment did not find.
-func (l *Ledger) AddAssignment(a *governance.Assignment) { l.assignments[a.ID] = a }
+func (l *ledger) AddAssignment(a *governance.Assignment) { l.assignments[a.ID] = a }
 
 // Record appends to the event log.
-func (l *Ledger) Record(event governance.Event) { l.events = append(l.events, event) }
+func (l *ledger) Record(event governance.Event) { l.events = append(l.events, event) }
 
 // HoldTaken adds a hold to the history.
-func (l *Ledger) HoldTaken(id governance.HoldID, record api.HoldRecord) {
+func (l *ledger) HoldTaken(id governance.HoldID, record api.HoldRecord) {
 	l.holdsTaken = append(l.holdsTaken, holdRow{id, record})
 }
 
 // HoldEnded closes a hold in the history.
-func (l *Ledger) HoldEnded(id governance.HoldID) { l.holdsEnded = append(l.holdsEnded, id) }
+func (l *ledger) HoldEnded(id governance.HoldID) { l.holdsEnded = append(l.holdsEnded, id) }
 
-// Schedule inserts a job with the change.
-func (l *Ledger) Schedule(args river.JobArgs, opts *river.InsertOpts) {
-	l.jobs = append(l.jobs, river.InsertManyParams{Args: args, InsertOpts: opts})
+// query runs statements at once, so that later changes in the transaction see
+// what they write. They run behind a savepoint, so a change that fails leaves no trace.
+func (l *ledger) query(queue func(*pgx.Batch)) {
+	l.book.read(func(batch *pgx.Batch) {
+		if !l.hasSavepoint {
+			l.hasSavepoint = true
+			batch.Queue("SAVEPOINT change")
+		}
+		queue(batch)
+	})
+}
+
+// discard undoes what query has written.
+func (l *ledger) discard() {
+	if l.hasSavepoint && l.book.broken == nil {
+		_, l.book.broken = l.book.tx.Exec(l.book.ctx, "ROLLBACK TO SAVEPOINT change")
+	}
 }
 
 // exec runs a statement when the change is written, after its rows.
-func (l *Ledger) exec(sql string, args ...any) {
+func (l *ledger) exec(sql string, args ...any) {
 	l.statements = append(l.statements, statement{sql, args})
 }
 
 // merge gives the book what the change did.
-func (l *Ledger) merge() {
+func (l *ledger) merge() {
 	b := l.book
+	// Encoding is all that can fail, so it comes before the book is touched.
+	states := make(map[governance.RequestID][]byte, len(l.requests))
+	for id, r := range l.requests {
+		states[id] = mustEncode(&r.State)
+	}
+	documents := make(map[governance.AssignmentID]assignmentRow, len(l.assignments))
+	for id, a := range l.assignments {
+		if document := mustEncode(a); !bytes.Equal(document, b.assignments[id].document) {
+			documents[id] = assignmentRow{document, columnsOf(a)}
+		}
+	}
+
 	for id, tenant := range l.tenants {
 		if row := b.tenants[id]; tenant != nil && (row.Paused != tenant.Paused || row.Backlog != tenant.Backlog) {
 			row.Paused, row.Backlog, row.changed = tenant.Paused, tenant.Backlog, true
@@ -141,31 +167,12 @@ func (l *Ledger) merge() {
 			row = &requestRow{content: &r.Content, isNew: true}
 			b.requests[id] = row
 		}
-		if state := mustEncode(&r.State); !bytes.Equal(state, row.state) {
-			row.state, row.columns = state, &requestColumns{r.Status, r.LapsesAt}
+		if !bytes.Equal(states[id], row.state) {
+			row.state, row.columns = states[id], &requestColumns{r.Status, r.LapsesAt}
 		}
 	}
-	for id, a := range l.assignments {
-		row := b.assignments[id]
-		if document := mustEncode(a); !bytes.Equal(document, row.document) {
-			row.document, row.columns = document, columnsOf(a)
-		}
+	for id, row := range documents {
+		*b.assignments[id] = row
 	}
-	b.events, b.jobs, b.statements = append(b.events, l.events...), append(b.jobs, l.jobs...), append(b.statements, l.statements...)
-	b.wakes, b.holdsTaken, b.holdsEnded = append(b.wakes, l.wakes...), append(b.holdsTaken, l.holdsTaken...), append(b.holdsEnded, l.holdsEnded...)
-}
-
-// mustEncode and mustDecode handle the store's own documents, for which a failure is a bug.
-func mustEncode[T any](value *T) []byte {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return encoded
-}
-
-func mustDecode[T any](document []byte, into *T) {
-	if err := json.Unmarshal(document, into); err != nil {
-		panic(err)
-	}
+	b.add(&l.effects)
 }

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
+	"io/fs"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
-	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/tenantry/tenantry/migrations"
 )
@@ -24,6 +22,9 @@ const (
 
 // unprivilegedRole stands in for a role that row-level security would not bind.
 const unprivilegedRole = "tenantry_service"
+
+// knownSchema tells the database which schema this program knows. See migration 6.
+var knownSchema = fmt.Sprintf("SET tenantry.schema = %d", migrations.Version)
 
 // migrate brings the schema up to date, and returns the quoted role that the service is to work as.
 func migrate(ctx context.Context, opts Options) (string, error) {
@@ -38,13 +39,13 @@ func migrate(ctx context.Context, opts Options) (string, error) {
 		return "", fmt.Errorf("connecting to the database to migrate it: %w", err)
 	}
 	defer owner.Close(context.WithoutCancel(ctx))
-	if _, err := owner.Exec(ctx, "SELECT pg_advisory_lock($1)", migrationLock); err != nil {
+	if _, err := owner.Exec(ctx, fmt.Sprintf("%s; SELECT pg_advisory_lock(%d)", knownSchema, migrationLock)); err != nil {
 		return "", err
 	}
 	if _, err := inspect(ctx, owner, opts.InstallationID); err != nil {
 		return "", err
 	}
-	if err := upgrade(ctx, ownerURL); err != nil {
+	if err := upgrade(ctx, ownerURL, migrations.Files); err != nil {
 		return "", fmt.Errorf("migrating the database: %w", err)
 	}
 	if err := grant(ctx, owner, role, standIn); err != nil {
@@ -76,28 +77,32 @@ func serviceRole(ctx context.Context, url string) (role string, standIn bool, er
 	return pgx.Identifier{role}.Sanitize(), standIn, err
 }
 
-func upgrade(ctx context.Context, url string) error {
-	pool, err := pgxpool.New(ctx, url)
+// upgrade runs the migrations that the database lacks.
+func upgrade(ctx context.Context, url string, files fs.FS) error {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return err
+	}
+	// Row-level security binds the owner too, so a migration of data would otherwise see no rows.
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, "SET tenantry.tenants = '*'; "+knownSchema)
+		return err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
 	db := stdlib.OpenDBFromPool(pool)
 	defer db.Close()
-
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations.Files)
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, files)
 	if err != nil {
 		return err
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return err
 	}
-	queue, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return err
-	}
-	_, err = queue.Migrate(ctx, rivermigrate.DirectionUp, nil)
-	return err
+	return migrateRiver(ctx, pool)
 }
 
 func grant(ctx context.Context, owner *pgx.Conn, role string, create bool) error {

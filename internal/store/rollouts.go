@@ -140,12 +140,8 @@ func (s *Store) TidyRollouts(ctx context.Context) error {
 }
 
 // LockRollout returns a rollout, or nil, and keeps others from it until the commit.
-//
-// Changes to one rollout can share a transaction, and each must see the one
-// before. So the ledger's methods for rollouts write at once, and a change
-// calls them only when it can no longer fail.
-func (l *Ledger) LockRollout(id governance.RolloutID) (r *Rollout) {
-	l.book.read(func(batch *pgx.Batch) {
+func (l RolloutLedger) LockRollout(id governance.RolloutID) (r *Rollout) {
+	l.query(func(batch *pgx.Batch) {
 		batch.Queue(oneRollout+" FOR NO KEY UPDATE", id.Tenant, id.Key).Query(func(rows pgx.Rows) error {
 			found, err := pgx.CollectRows(rows, scanRollout)
 			if len(found) > 0 {
@@ -158,18 +154,18 @@ func (l *Ledger) LockRollout(id governance.RolloutID) (r *Rollout) {
 }
 
 // PutRollout makes a staged rollout real, or writes all of a locked one.
-func (l *Ledger) PutRollout(r *Rollout) {
+func (l RolloutLedger) PutRollout(r *Rollout) {
 	r.MovedAt = l.Now()
-	l.book.read(func(batch *pgx.Batch) {
+	l.query(func(batch *pgx.Batch) {
 		batch.Queue("UPDATE rollouts SET status = $2, content = $3, state = $4 WHERE id = $1",
 			r.ID.Key, r.Status, mustEncode(&r.RolloutContent), mustEncode(&r.RolloutState))
 	})
 }
 
 // SaveRollout writes a locked rollout's state, and that of some targets in the change's tenants.
-func (l *Ledger) SaveRollout(r *Rollout, targets ...*RolloutTarget) {
+func (l RolloutLedger) SaveRollout(r *Rollout, targets ...*RolloutTarget) {
 	r.MovedAt = l.Now()
-	l.book.read(func(batch *pgx.Batch) {
+	l.query(func(batch *pgx.Batch) {
 		batch.Queue("UPDATE rollouts SET status = $2, state = $3 WHERE id = $1", r.ID.Key, r.Status, mustEncode(&r.RolloutState))
 		for _, t := range targets {
 			l.Tenant(t.Tenant)
@@ -186,21 +182,21 @@ func (l *Ledger) SaveRollout(r *Rollout, targets ...*RolloutTarget) {
 }
 
 // MoveTargets gives all of a locked rollout's targets that have one status another. Their plans are then out of date.
-func (l *Ledger) MoveTargets(id governance.RolloutID, from, to api.RolloutTargetStatus) {
+func (l RolloutLedger) MoveTargets(id governance.RolloutID, from, to api.RolloutTargetStatus) {
 	l.inEveryTenant("UPDATE rollout_targets SET status = $3, replan = true, failure = NULL WHERE rollout = $1 AND status = $2", id.Key, from, to)
 }
 
 // StageRollback stages a rollout over the targets on which a locked one has made requests, and counts them.
-func (l *Ledger) StageRollback(id, of governance.RolloutID) int {
-	l.book.read(func(batch *pgx.Batch) { batch.Queue(stageRollout, id.Tenant, id.Key, "{}") })
+func (l RolloutLedger) StageRollback(id, of governance.RolloutID) int {
+	l.query(func(batch *pgx.Batch) { batch.Queue(stageRollout, id.Tenant, id.Key, "{}") })
 	return l.inEveryTenant(`
 		INSERT INTO rollout_targets (tenant_id, rollout, position, subscription_id, tenant_name, status)
 		SELECT tenant_id, $1, position, subscription_id, tenant_name, 'Pending' FROM rollout_targets WHERE rollout = $2 AND latest <> '{}'`, id.Key, of.Key)
 }
 
 // inEveryTenant runs a statement on one rollout's targets, which spares locking thousands of tenants, and counts its rows.
-func (l *Ledger) inEveryTenant(sql string, args ...any) (rows int) {
-	l.book.read(func(batch *pgx.Batch) {
+func (l RolloutLedger) inEveryTenant(sql string, args ...any) (rows int) {
+	l.query(func(batch *pgx.Batch) {
 		batch.Queue("SELECT set_config('tenantry.named', current_setting('tenantry.tenants'), true)")
 		batch.Queue("SELECT set_config('tenantry.tenants', '*', true)")
 		batch.Queue("WITH done AS ("+sql+" RETURNING 1) SELECT count(*) FROM done", args...).QueryRow(func(row pgx.Row) error { return row.Scan(&rows) })

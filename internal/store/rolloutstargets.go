@@ -84,7 +84,7 @@ func (s *Store) StageTargets(ctx context.Context, id governance.RolloutID, targe
 }
 
 // SavePlans writes the plans of a locked rollout's targets in the change's tenants.
-func (l *Ledger) SavePlans(id governance.RolloutID, targets []*RolloutTarget) {
+func (l RolloutLedger) SavePlans(id governance.RolloutID, targets []*RolloutTarget) {
 	for _, t := range targets {
 		l.exec("UPDATE rollout_targets SET plans = $4 WHERE tenant_id = $1 AND rollout = $2 AND position = $3", t.Tenant, id.Key, t.Position, mustEncode(t.Plans))
 	}

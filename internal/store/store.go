@@ -1,7 +1,7 @@
 // Package store holds all SQL.
 //
-// Every change goes through Update, which locks the tenants concerned, hands
-// their state to a function as a Ledger, and writes back what that altered.
+// Every change goes through Update or a feature's form of it, which locks the tenants
+// concerned, hands their state to a function as a ledger, and writes back what that altered.
 // Changes that arrive together share one transaction, so a busy service pays for
 // a commit once a group and not once a request. Reads name the tenants that they
 // may see, and row-level security holds them to it.
@@ -22,9 +22,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/migrations"
 )
 
 // Options say where the database is.
@@ -72,7 +72,8 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	}
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings+"; SET ROLE "+role)
+		decodeStrictly(conn)
+		_, err := conn.Exec(ctx, sessionSettings+"; "+knownSchema+"; SET ROLE "+role)
 		return err
 	}
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
@@ -89,19 +90,26 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	return s, nil
 }
 
-// NewRiver returns a River client on the store's connections.
-func (s *Store) NewRiver(config *river.Config) (*river.Client[pgx.Tx], error) {
-	return river.NewClient(riverpgxv5.New(s.pool), config)
-}
-
 // Close disconnects.
 func (s *Store) Close() {
 	s.watch.stop()
 	s.pool.Close()
 }
 
-// Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error { return classify(s.pool.Ping(ctx)) }
+// ErrNewerSchema says that a newer release has migrated the database.
+var ErrNewerSchema = errors.New("a newer release has migrated the database, so this replica must be replaced")
+
+// Ping returns nil if the database answers, and its schema is still this program's.
+func (s *Store) Ping(ctx context.Context) error {
+	var version int64
+	if err := s.pool.QueryRow(ctx, "SELECT max(version_id) FROM goose_db_version").Scan(&version); err != nil {
+		return classify(err)
+	}
+	if version > migrations.Version {
+		return ErrNewerSchema
+	}
+	return nil
+}
 
 // classify marks an error that means "the database is away" as one for the caller to retry.
 func classify(err error) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -31,7 +32,7 @@ func open(t *testing.T, opts Options) *Store {
 
 func register(t *testing.T, s *Store) uuid.UUID {
 	id := uuid.New()
-	require.NoError(t, s.Update(t.Context(), Change{Tenants: []uuid.UUID{id}}, func(l *Ledger) error {
+	require.NoError(t, s.UpdateTenant(t.Context(), id, func(l TenantLedger) error {
 		l.SaveTenant(id, api.TenantInput{DisplayName: "A tenant"})
 		l.Record(governance.Event{Type: governance.TenantSaved, Data: api.EventData{TenantID: id}})
 		return nil
@@ -84,7 +85,7 @@ func TestTheServicesRoleIsBoundHoweverItIsGiven(t *testing.T) {
 				require.NoError(t, s.pool.QueryRow(ctx, "SELECT count(*) FROM "+table).Scan(&count))
 				require.Zero(t, count, "what a connection was told does not outlast its transaction")
 			}
-			require.ErrorContains(t, s.Update(ctx, Change{Tenants: []uuid.UUID{ours}}, func(l *Ledger) error {
+			require.ErrorContains(t, s.Update(ctx, Change{Tenants: []uuid.UUID{ours}}, func(l governance.Ledger) error {
 				l.Record(governance.Event{Data: api.EventData{TenantID: theirs}})
 				return nil
 			}), "row-level security")
@@ -115,8 +116,8 @@ func TestAChangeThatFailsLeavesTheRestOfItsGroupAlone(t *testing.T) {
 	s := open(t, Options{URL: pgtest.Database(t)})
 	tenant := register(t, s)
 	key := Key{Name: "taken"}
-	change := func(also func(*Ledger) error) *operation {
-		return &operation{Change: Change{Tenants: []uuid.UUID{tenant}}, ctx: t.Context(), done: make(chan struct{}), fn: func(l *Ledger) error {
+	change := func(also func(*ledger) error) *operation {
+		return &operation{Change: Change{Tenants: []uuid.UUID{tenant}}, ctx: t.Context(), done: make(chan struct{}), fn: func(l *ledger) error {
 			l.Tenant(tenant).Backlog++
 			l.Record(governance.Event{Subject: "counted", Data: api.EventData{TenantID: tenant}})
 			return also(l)
@@ -124,11 +125,11 @@ func TestAChangeThatFailsLeavesTheRestOfItsGroupAlone(t *testing.T) {
 	}
 	refusal := errors.New("refused")
 	group := []*operation{
-		change(func(l *Ledger) error { l.Remember(key); return nil }),
-		change(func(*Ledger) error { return refusal }),
-		change(func(l *Ledger) error { l.Tenant(uuid.New()); return nil }),
-		change(func(l *Ledger) error { l.Remember(key); return nil }),
-		change(func(*Ledger) error { return nil }),
+		change(func(l *ledger) error { l.remember(key, nil); return nil }),
+		change(func(*ledger) error { return refusal }),
+		change(func(l *ledger) error { l.Tenant(uuid.New()); return nil }),
+		change(func(l *ledger) error { l.remember(key, nil); return nil }),
+		change(func(*ledger) error { return nil }),
 	}
 	s.commitGroup(group)
 	require.NoError(t, group[0].err)
@@ -145,6 +146,52 @@ func TestAChangeThatFailsLeavesTheRestOfItsGroupAlone(t *testing.T) {
 	require.Len(t, events, 2)
 }
 
+// These methods write at once, so that the next change of the group sees what they wrote.
+func TestAChangeThatFailsTakesBackWhatItWroteAtOnce(t *testing.T) {
+	t.Parallel()
+	s, ctx := open(t, Options{URL: pgtest.Database(t)}), t.Context()
+	tenant, subscription := register(t, s), uuid.New()
+	rollout := &Rollout{ID: governance.RolloutID{Tenant: tenant, Key: governance.NewKey()}}
+	require.NoError(t, s.StageRollout(ctx, rollout.ID, &api.RolloutInput{}))
+	require.NoError(t, s.UpdateRollout(ctx, Change{}, func(l RolloutLedger) error {
+		rollout.Status = api.RolloutStatusRunning
+		l.PutRollout(rollout)
+		return nil
+	}))
+
+	var lossWasNews, quotaWasNews bool
+	change := func(end func() error) *operation {
+		return &operation{Change: Change{Tenants: []uuid.UUID{tenant}}, ctx: ctx, done: make(chan struct{}), fn: func(l *ledger) error {
+			rollouts, drift := RolloutLedger{IntakeLedger{l}}, DriftLedger{l}
+			r := rollouts.LockRollout(rollout.ID)
+			r.Revision++
+			rollouts.SaveRollout(r)
+			lossWasNews = drift.SetUnreachable(tenant, subscription, true, time.Time{})
+			quotaWasNews = len(drift.SaveQuotas(Group{Tenant: tenant}, []Quota{{Scope: "/", Used: 1, Allowed: 1}})) > 0
+			return end()
+		}}
+	}
+	refusal := errors.New("refused")
+	group := []*operation{
+		change(func() error { return refusal }),
+		change(func() error { panic("a fault") }),
+		change(func() error {
+			assert.True(t, lossWasNews && quotaWasNews, "the changes that failed left nothing")
+			return nil
+		}),
+		change(func() error {
+			assert.False(t, lossWasNews || quotaWasNews, "the change that succeeded is seen")
+			return refusal
+		}),
+		change(func() error { return nil }),
+	}
+	s.commitGroup(group)
+	require.NoError(t, errors.Join(group[2].err, group[4].err))
+	after, err := s.Rollout(ctx, rollout.ID)
+	require.NoError(t, err)
+	require.Equal(t, 2, after.Revision)
+}
+
 func TestChangesFromManyReplicasLoseNoUpdate(t *testing.T) {
 	t.Parallel()
 	opts := Options{URL: pgtest.Database(t)}
@@ -154,7 +201,7 @@ func TestChangesFromManyReplicasLoseNoUpdate(t *testing.T) {
 	for i := range 400 {
 		changes.Go(func() {
 			tenants := [][]uuid.UUID{{a, b}, {b, a}}[i/2%2]
-			require.NoError(t, replicas[i%2].Update(t.Context(), Change{Tenants: tenants}, func(l *Ledger) error {
+			require.NoError(t, replicas[i%2].Update(t.Context(), Change{Tenants: tenants}, func(l governance.Ledger) error {
 				l.Tenant(a).Backlog++
 				l.Tenant(b).Backlog++
 				return nil

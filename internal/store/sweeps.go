@@ -48,13 +48,13 @@ func (s *Store) DueSweeps(ctx context.Context, every time.Duration, limit int) (
 }
 
 // ClaimSweep reports whether the tenant's sweep is still due, and if so plans the next.
-func (l *Ledger) ClaimSweep(tenant uuid.UUID, every time.Duration) bool {
+func (l DriftLedger) ClaimSweep(tenant uuid.UUID, every time.Duration) bool {
 	return l.alters("UPDATE sweeps SET due_at = now() + $1::interval WHERE tenant_id = $2 AND "+sweepDue, every, tenant)
 }
 
 // SetUnreachable notes whether a subscription can be seen, and reports whether that is news. A loss
 // is news again if something was read there at seenAt, since the last: it came back and went between two sweeps.
-func (l *Ledger) SetUnreachable(tenant, subscription uuid.UUID, unreachable bool, seenAt time.Time) bool {
+func (l DriftLedger) SetUnreachable(tenant, subscription uuid.UUID, unreachable bool, seenAt time.Time) bool {
 	if !unreachable {
 		return l.alters("UPDATE subscriptions SET unreachable = false WHERE tenant_id = $1 AND subscription_id = $2 AND unreachable", tenant, subscription)
 	}
@@ -73,7 +73,7 @@ func (s *Store) Lapsing(ctx context.Context, ahead time.Duration, limit int) ([]
 }
 
 // NoteLapse reports whether this is the first notice of the assignment's LapsesAt.
-func (l *Ledger) NoteLapse(a *governance.Assignment) bool {
+func (l DriftLedger) NoteLapse(a *governance.Assignment) bool {
 	// As text, so that Postgres rounds it as it does the document's.
 	return l.alters(`
 		INSERT INTO lapse_notices AS n VALUES ($1, $2, $3::text::timestamptz)
@@ -81,10 +81,9 @@ func (l *Ledger) NoteLapse(a *governance.Assignment) bool {
 		a.ID.Tenant, a.ID.Key, a.LapsesAt.Format(time.RFC3339Nano))
 }
 
-// alters runs a statement at once, so that the other changes of the transaction see it, and
-// reports whether it touched a row. It is not taken back, so the change must not fail after it.
-func (l *Ledger) alters(sql string, args ...any) (touched bool) {
-	l.book.read(func(batch *pgx.Batch) {
+// alters runs a statement, and reports whether it touched a row.
+func (l DriftLedger) alters(sql string, args ...any) (touched bool) {
+	l.query(func(batch *pgx.Batch) {
 		batch.Queue(sql, args...).Exec(func(tag pgconn.CommandTag) error {
 			touched = tag.RowsAffected() > 0
 			return nil

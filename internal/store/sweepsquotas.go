@@ -49,12 +49,11 @@ type Quota struct {
 	Warning       string
 }
 
-// SaveQuotas replaces a group's counts, and returns those that were not near their
-// limit before. It takes effect at once, so the change must not fail after it.
-func (l *Ledger) SaveQuotas(g Group, quotas []Quota) (news []Quota) {
+// SaveQuotas replaces a group's counts, and returns those that were not near their limit before.
+func (l DriftLedger) SaveQuotas(g Group, quotas []Quota) (news []Quota) {
 	const ofGroup = "tenant_id = $1 AND container = $2 AND resource = $3"
 	known := map[string]bool{}
-	l.book.read(func(batch *pgx.Batch) {
+	l.query(func(batch *pgx.Batch) {
 		batch.Queue("DELETE FROM quotas WHERE "+ofGroup+" RETURNING scope", g.Tenant, g.Container, g.Resource).Query(func(rows pgx.Rows) error {
 			var scope string
 			_, err := pgx.ForEachRow(rows, []any{&scope}, func() error { known[scope] = true; return nil })
@@ -79,11 +78,22 @@ func (l *Ledger) SaveQuotas(g Group, quotas []Quota) (news []Quota) {
 	return news
 }
 
-// Quota returns how much of a limit is taken, if a recent count found it near.
+// Quota returns how much of one of Azure's limits is taken, if that is known to be
+// near. Only a tenant that is near one, or a large batch, costs a read.
+func (l IntakeLedger) Quota(tenant uuid.UUID, key QuotaKey, container armid.Scope) (used, allowed int, known bool) {
+	if l.Tenant(tenant).Crowded {
+		if used, allowed, known = l.countedQuota(tenant, key, container); known {
+			return used, allowed, true
+		}
+	}
+	return l.ownQuota(tenant, key, container)
+}
+
+// countedQuota returns how much of a limit is taken, if a recent count found it near.
 // That count is brought up to date with what Tenantry has removed since, has
 // written and not yet listed, and has accepted in this change.
-func (l *Ledger) Quota(tenant uuid.UUID, key QuotaKey, container armid.Scope) (used, allowed int, known bool) {
-	l.book.read(func(batch *pgx.Batch) {
+func (l *ledger) countedQuota(tenant uuid.UUID, key QuotaKey, container armid.Scope) (used, allowed int, known bool) {
+	l.query(func(batch *pgx.Batch) {
 		batch.Queue(`
 			SELECT allowed, used + (
 				SELECT count(*) FROM assignments a
@@ -106,9 +116,9 @@ func (l *Ledger) Quota(tenant uuid.UUID, key QuotaKey, container armid.Scope) (u
 	return used + l.pending(tenant, key), allowed, true
 }
 
-// OwnQuota is Quota by what Tenantry itself has, which is never too much. It reads only once this change has
+// ownQuota is countedQuota by what Tenantry itself has, which is never too much. It reads only once this change has
 // accepted a tenth of a fixed limit, since less cannot pass one that was not near.
-func (l *Ledger) OwnQuota(tenant uuid.UUID, key QuotaKey, container armid.Scope) (used, allowed int, known bool) {
+func (l *ledger) ownQuota(tenant uuid.UUID, key QuotaKey, container armid.Scope) (used, allowed int, known bool) {
 	allowed, fixed := FixedLimit(key.Resource, container)
 	if !fixed {
 		return 0, 0, false
@@ -117,7 +127,7 @@ func (l *Ledger) OwnQuota(tenant uuid.UUID, key QuotaKey, container armid.Scope)
 	if pending < allowed/10 {
 		return 0, 0, false
 	}
-	l.book.read(func(batch *pgx.Batch) {
+	l.query(func(batch *pgx.Batch) {
 		batch.Queue("SELECT count(*) FROM assignments WHERE tenant_id = $1 AND container = $2 AND resource = $3 AND scope_key = $4 AND status = 'Active'",
 			tenant, container.Key(), key.Resource, digest(key.Scope)).QueryRow(func(row pgx.Row) error { return row.Scan(&used) })
 	})
@@ -125,7 +135,7 @@ func (l *Ledger) OwnQuota(tenant uuid.UUID, key QuotaKey, container armid.Scope)
 }
 
 // pending counts what this change knows to be on its way.
-func (l *Ledger) pending(tenant uuid.UUID, key QuotaKey) (count int) {
+func (l *ledger) pending(tenant uuid.UUID, key QuotaKey) (count int) {
 	for _, a := range l.assignments {
 		if a.Status == api.AssignmentStatusPending && a.Resource == key.Resource && a.ID.Tenant == tenant && QuotaKeyOf(a.Resource, a.Scope) == key {
 			count++

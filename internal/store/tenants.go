@@ -39,22 +39,27 @@ func (s *Store) AllTenants(ctx context.Context, v Visible) ([]*governance.Tenant
 	return All(func(page Page) ([]*governance.Tenant, string, error) { return s.Tenants(ctx, v, page) })
 }
 
+// Tenant returns the change's tenant, or nil if it is not registered. A change to its Paused is kept.
+func (l TenantLedger) Tenant(id uuid.UUID) *governance.Tenant { return l.all.Tenant(id) }
+
 // SaveTenant registers a tenant or replaces its settings. The ledger goes on showing the old ones.
-func (l *Ledger) SaveTenant(id uuid.UUID, settings api.TenantInput) {
+func (l TenantLedger) SaveTenant(id uuid.UUID, settings api.TenantInput) {
 	if l.Tenant(id) != nil {
-		l.exec("UPDATE tenants SET settings = $2 WHERE tenant_id = $1", id, settings)
+		l.all.exec("UPDATE tenants SET settings = $2 WHERE tenant_id = $1", id, settings)
 		return
 	}
 	// There is no row to lock yet. Of two that register it at once, the second fails here.
-	l.exec("INSERT INTO tenants (tenant_id, position, settings) VALUES ($1, $2, $3)", id, governance.NewKey(), settings)
+	l.all.exec("INSERT INTO tenants (tenant_id, position, settings) VALUES ($1, $2, $3)", id, governance.NewKey(), settings)
 }
 
 // DeleteTenant ends a tenant's registration.
-func (l *Ledger) DeleteTenant(id uuid.UUID) { l.exec("DELETE FROM tenants WHERE tenant_id = $1", id) }
+func (l TenantLedger) DeleteTenant(id uuid.UUID) {
+	l.all.exec("DELETE FROM tenants WHERE tenant_id = $1", id)
+}
 
 // HoldsAnything reports whether the tenant has an assignment that is held, or that a late write may yet bring back.
-func (l *Ledger) HoldsAnything(tenant uuid.UUID) (holds bool) {
-	l.book.read(func(batch *pgx.Batch) {
+func (l TenantLedger) HoldsAnything(tenant uuid.UUID) (holds bool) {
+	l.all.query(func(batch *pgx.Batch) {
 		batch.Queue(`SELECT EXISTS (
 			SELECT FROM assignments WHERE tenant_id = $1 AND (status NOT IN ('Removed', 'Released') OR check_at IS NOT NULL))`, tenant,
 		).QueryRow(func(row pgx.Row) error { return row.Scan(&holds) })
@@ -69,8 +74,8 @@ func (s *Store) SaveSubscriptions(ctx context.Context, tenant uuid.UUID, seen []
 	for _, subscription := range seen {
 		ids, names, states = append(ids, subscription.SubscriptionID), append(names, subscription.DisplayName), append(states, subscription.State)
 	}
-	return s.Update(ctx, Change{Tenants: []uuid.UUID{tenant}}, func(l *Ledger) error {
-		l.exec(`
+	return s.UpdateTenant(ctx, tenant, func(l TenantLedger) error {
+		l.all.exec(`
 			INSERT INTO subscriptions AS s (tenant_id, subscription_id, display_name, state)
 			SELECT t.tenant_id, n.* FROM tenants t, unnest($2::uuid[], $3::text[], $4::text[]) n WHERE t.tenant_id = $1
 			ON CONFLICT (tenant_id, subscription_id) DO UPDATE SET display_name = excluded.display_name, state = excluded.state
@@ -103,15 +108,15 @@ func (s *Store) Installation(ctx context.Context) (api.Installation, error) {
 }
 
 // Pause makes grants wait in every tenant.
-func (l *Ledger) Pause() { l.exec("UPDATE installation SET paused = true") }
+func (l TenantLedger) Pause() { l.all.exec("UPDATE installation SET paused = true") }
 
 // Halt stops all writes to Azure after a restore, removals included. It also moves
 // the events' numbers past any that were lost, or a reader would skip the new ones:
 // to the microseconds since 1970, which no earlier life of the database has reached.
-func (l *Ledger) Halt() {
-	l.exec("UPDATE installation SET halted = true")
-	l.exec(`SELECT setval(s, greatest(nextval(s), (extract(epoch FROM now()) * 1e6)::bigint)) FROM pg_get_serial_sequence('events', 'sequence') s`)
+func (l TenantLedger) Halt() {
+	l.all.exec("UPDATE installation SET halted = true")
+	l.all.exec(`SELECT setval(s, greatest(nextval(s), (extract(epoch FROM now()) * 1e6)::bigint)) FROM pg_get_serial_sequence('events', 'sequence') s`)
 }
 
 // Resume ends a pause and a halt.
-func (l *Ledger) Resume() { l.exec("UPDATE installation SET paused = false, halted = false") }
+func (l TenantLedger) Resume() { l.all.exec("UPDATE installation SET paused = false, halted = false") }

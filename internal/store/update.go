@@ -41,7 +41,7 @@ func Of(id governance.RequestID) Change {
 type operation struct {
 	Change
 	ctx  context.Context
-	fn   func(*Ledger) error
+	fn   func(*ledger) error
 	err  error
 	done chan struct{}
 }
@@ -50,10 +50,7 @@ func (op *operation) weight() int {
 	return max(1, len(op.Tenants), len(op.Requests), len(op.Assignments))
 }
 
-// Update runs fn with the tenants locked, and commits what it did unless it
-// returns an error. Others wait while it runs, so fn does no I/O but the
-// ledger's. It may run more than once, so it changes nothing but the ledger.
-func (s *Store) Update(ctx context.Context, change Change, fn func(*Ledger) error) error {
+func (s *Store) update(ctx context.Context, change Change, fn func(*ledger) error) error {
 	op := &operation{Change: change, ctx: ctx, fn: fn, done: make(chan struct{})}
 	var key uuid.UUID
 	if len(change.Tenants) > 0 {
@@ -61,15 +58,6 @@ func (s *Store) Update(ctx context.Context, change Change, fn func(*Ledger) erro
 	}
 	s.changes.add(key, op)
 	<-op.done
-	return op.err
-}
-
-// Preview runs fn on a snapshot, with no lock, and keeps nothing.
-func (s *Store) Preview(ctx context.Context, change Change, fn func(*Ledger) error) error {
-	op := &operation{Change: change, ctx: ctx, fn: fn}
-	if err := s.transact(ctx, []*operation{op}, false); err != nil {
-		return classify(err)
-	}
 	return op.err
 }
 
@@ -130,17 +118,20 @@ func (s *Store) transact(ctx context.Context, group []*operation, commit bool) e
 
 // apply runs one operation on a ledger of its own, whose changes join the book only if it succeeds.
 func (b *book) apply(op *operation, keep bool) (err error) {
+	l := newLedger(b, op.Tenants)
 	defer func() {
 		// A failed read unwinds to here too, so that the ledger's getters need not return errors.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic in a change: %v\n%s", cause, debug.Stack())
 		}
+		if err != nil {
+			l.discard()
+		}
 	}()
-	ledger := newLedger(b, op.Tenants)
-	if err := op.fn(ledger); err != nil || !keep {
+	if err := op.fn(l); err != nil || !keep {
 		return err
 	}
-	ledger.merge()
+	l.merge()
 	return nil
 }
 

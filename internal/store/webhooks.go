@@ -91,14 +91,9 @@ func (s *Store) LastEvent(ctx context.Context) (int64, error) {
 	return one(ctx, s, Everything, pgx.RowTo[int64], "SELECT "+lastEvent)
 }
 
-// WebhookChange is a change to one webhook, whose event belongs to the whole installation.
-func WebhookChange(id governance.WebhookID) Change {
-	return Change{Tenants: []uuid.UUID{id.Tenant, uuid.Nil}}
-}
-
 // AddWebhook stores a new webhook.
-func (l *Ledger) AddWebhook(w *Webhook) {
-	l.exec("INSERT INTO webhooks (tenant_id, id, caller, owner, settings, secrets, secrets_since, last_event) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+func (l WebhookLedger) AddWebhook(w *Webhook) {
+	l.all.exec("INSERT INTO webhooks (tenant_id, id, caller, owner, settings, secrets, secrets_since, last_event) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
 		w.ID.Tenant, w.ID.Key, callerKey(w.Owner.Principal), mustEncode(&w.Owner), mustEncode(&w.WebhookSettings), w.Secrets, w.SecretsSince, w.LastEvent)
 }
 
@@ -111,19 +106,19 @@ func (s *Store) RenewWebhook(ctx context.Context, w *Webhook, owner governance.C
 }
 
 // RotateWebhook puts a sealed secret first, and keeps that many in all.
-func (l *Ledger) RotateWebhook(id governance.WebhookID, secret []byte, keep int) {
-	l.exec(`UPDATE webhooks SET secrets = ($3::bytea || secrets)[:$5], secrets_since = ($4::timestamptz || secrets_since)[:$5]`+thisWebhook,
+func (l WebhookLedger) RotateWebhook(id governance.WebhookID, secret []byte, keep int) {
+	l.all.exec(`UPDATE webhooks SET secrets = ($3::bytea || secrets)[:$5], secrets_since = ($4::timestamptz || secrets_since)[:$5]`+thisWebhook,
 		id.Tenant, id.Key, secret, l.Now(), keep)
 }
 
 // ReplayWebhook makes due every delivery that has not succeeded, and goes back to the event from, unless that is zero.
-func (l *Ledger) ReplayWebhook(id governance.WebhookID, from int64) {
-	l.exec("UPDATE webhooks SET last_event = least(last_event, nullif($3::bigint, 0) - 1), revision = revision + 1, resume_at = NULL"+thisWebhook, id.Tenant, id.Key, from)
-	l.exec("UPDATE deliveries SET status = 'Retrying', since = $3, retry_at = $3, record = jsonb_set(record::jsonb, '{attempts}', '0')::json"+
+func (l WebhookLedger) ReplayWebhook(id governance.WebhookID, from int64) {
+	l.all.exec("UPDATE webhooks SET last_event = least(last_event, nullif($3::bigint, 0) - 1), revision = revision + 1, resume_at = NULL"+thisWebhook, id.Tenant, id.Key, from)
+	l.all.exec("UPDATE deliveries SET status = 'Retrying', since = $3, retry_at = $3, record = jsonb_set(record::jsonb, '{attempts}', '0')::json"+
 		ofWebhook+" AND status <> 'Succeeded'", id.Tenant, id.Key, l.Now())
 }
 
 // DeleteWebhook deletes a webhook and its deliveries.
-func (l *Ledger) DeleteWebhook(id governance.WebhookID) {
-	l.exec("DELETE FROM webhooks"+thisWebhook, id.Tenant, id.Key)
+func (l WebhookLedger) DeleteWebhook(id governance.WebhookID) {
+	l.all.exec("DELETE FROM webhooks"+thisWebhook, id.Tenant, id.Key)
 }

@@ -48,16 +48,8 @@ type holdRow struct {
 
 // write sends everything that the book's changes did, one statement for each sort of row.
 func (b *book) write(jobs *river.Client[pgx.Tx]) error {
-	if len(b.jobs) > 0 {
-		if _, err := jobs.InsertManyTx(b.ctx, b.tx, b.jobs); err != nil {
-			return err
-		}
-	}
-	// COPY is cheaper, and cannot pass over a duplicate of a unique job. These are not unique.
-	if len(b.wakes) > 0 {
-		if _, err := jobs.InsertManyFastTx(b.ctx, b.tx, b.wakes); err != nil {
-			return err
-		}
+	if err := b.writeJobs(jobs); err != nil {
+		return err
 	}
 	batch := &pgx.Batch{}
 	b.writeTenants(batch)

@@ -14,7 +14,7 @@ import (
 // SetPaused stops or resumes grants in one tenant. Removals flow either way.
 func (s *Service) SetPaused(ctx context.Context, caller governance.Caller, id uuid.UUID, paused bool) (api.Tenant, error) {
 	var after *governance.Tenant
-	err := s.manage(ctx, caller, id, func(l *store.Ledger, tenant *governance.Tenant) error {
+	err := s.manage(ctx, caller, id, func(l store.TenantLedger, tenant *governance.Tenant) error {
 		if after = tenant; tenant.Paused != paused {
 			tenant.Paused = paused
 			l.Record(tenantEvent(map[bool]governance.EventType{true: governance.TenantPaused, false: governance.TenantResumed}[paused], caller, tenant))
@@ -35,7 +35,7 @@ func (s *Service) SetAllPaused(ctx context.Context, caller governance.Caller, pa
 	if !s.Rules.Rules().Tenants(caller, auth.ManageTenants).All {
 		return api.Installation{}, governance.Refuse(governance.Forbidden, "", "Forbidden", "This needs the right %q in all tenants.", auth.ManageTenants)
 	}
-	err := s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{uuid.Nil}}, func(l *store.Ledger) error {
+	err := s.Store.UpdateTenant(ctx, uuid.Nil, func(l store.TenantLedger) error {
 		event := governance.Event{Type: governance.InstallationResumed, Data: api.EventData{Actor: caller.Actor()}}
 		if paused {
 			event.Type = governance.InstallationPaused
@@ -63,7 +63,7 @@ func (s *Service) wake(ctx context.Context, v store.Visible) error {
 		return err
 	}
 	return store.EachTenant(running, func(tenant uuid.UUID, ids []governance.RequestID) error {
-		return s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Requests: ids}, func(l *store.Ledger) error {
+		return s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Requests: ids}, func(l governance.Ledger) error {
 			for _, id := range ids {
 				if r := l.Request(id); r.AwaitsOperator() && !r.Sending() {
 					l.Wake(r)

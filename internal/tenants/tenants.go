@@ -142,7 +142,7 @@ func (s *Service) Put(ctx context.Context, caller governance.Caller, id uuid.UUI
 	if err := s.Azure.CheckTenant(wanted).Err(governance.Invalid); err != nil {
 		return view, false, err
 	}
-	err = s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{id}}, func(l *store.Ledger) error {
+	err = s.Store.UpdateTenant(ctx, id, func(l store.TenantLedger) error {
 		before := l.Tenant(id)
 		if created = before == nil; !created {
 			if !rules.Has(caller, before, auth.ManageTenants) {
@@ -170,7 +170,7 @@ func (s *Service) Put(ctx context.Context, caller governance.Caller, id uuid.UUI
 
 // Delete ends a tenant's registration, once nothing is held there.
 func (s *Service) Delete(ctx context.Context, caller governance.Caller, id uuid.UUID) error {
-	return s.manage(ctx, caller, id, func(l *store.Ledger, tenant *governance.Tenant) error {
+	return s.manage(ctx, caller, id, func(l store.TenantLedger, tenant *governance.Tenant) error {
 		if tenant.Backlog > 0 || l.HoldsAnything(id) {
 			return governance.Refuse(governance.Conflict, "", "TenantInUse",
 				"Something is still held, queued or being checked in the tenant. Offboard it with POST /v1/tenants/%s/offboard, and let that end.", id)
@@ -181,8 +181,8 @@ func (s *Service) Delete(ctx context.Context, caller governance.Caller, id uuid.
 	})
 }
 
-func (s *Service) manage(ctx context.Context, caller governance.Caller, id uuid.UUID, change func(*store.Ledger, *governance.Tenant) error) error {
-	return s.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{id}}, func(l *store.Ledger) error {
+func (s *Service) manage(ctx context.Context, caller governance.Caller, id uuid.UUID, change func(store.TenantLedger, *governance.Tenant) error) error {
+	return s.Store.UpdateTenant(ctx, id, func(l store.TenantLedger) error {
 		if err := s.authorize(caller, l.Tenant(id), auth.ManageTenants); err != nil {
 			return err
 		}

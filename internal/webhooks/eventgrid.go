@@ -198,7 +198,7 @@ func (in *Inbound) promptCheck(ctx context.Context, hook Hook, event *gridEvent,
 		}
 	}
 	return store.EachTenant(ids, func(tenant uuid.UUID, ids []governance.AssignmentID) error {
-		return db.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Assignments: ids}, func(l *store.Ledger) error {
+		return db.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Assignments: ids}, func(l governance.Ledger) error {
 			for _, id := range ids {
 				if a := l.Assignment(id); a.Live() {
 					a.CheckAt = l.Now()

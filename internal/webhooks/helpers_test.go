@@ -137,7 +137,7 @@ func write(t *testing.T, r *rig.Rig, tenant rig.Tenant, subjects ...string) {
 	t.Helper()
 	var change store.Change
 	change.Tenants = append(change.Tenants, tenant.ID())
-	require.NoError(t, r.App.Store().Update(t.Context(), change, func(l *store.Ledger) error {
+	require.NoError(t, r.App.Store().Update(t.Context(), change, func(l governance.Ledger) error {
 		for _, subject := range subjects {
 			l.Record(governance.Event{Type: governance.AzureWritten, Subject: subject, Data: api.EventData{TenantID: tenant.ID()}})
 		}

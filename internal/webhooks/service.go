@@ -111,7 +111,7 @@ func (s *Service) Create(ctx context.Context, caller governance.Caller, input ap
 		if w.LastEvent, err = s.Store.LastEvent(ctx); err != nil {
 			return outcome{}, err
 		}
-		return s.commit(ctx, caller, key, Created, outcome{w, w.Secrets[0]}, func(l *store.Ledger) {
+		return s.commit(ctx, caller, key, Created, outcome{w, w.Secrets[0]}, func(l store.WebhookLedger) {
 			w.CreatedAt, w.OwnerAt, w.SecretsSince = l.Now(), l.Now(), []time.Time{l.Now()}
 			l.AddWebhook(w)
 			l.Schedule(Follow{id}, &river.InsertOpts{Queue: Queue, MaxAttempts: math.MaxInt16})
@@ -163,7 +163,7 @@ func (s *Service) Rotate(ctx context.Context, caller governance.Caller, id gover
 	}
 	return s.once(ctx, caller, key, func() (outcome, error) {
 		secret := s.sealer.newSecret(id)
-		return s.commit(ctx, caller, key, Rotated, outcome{w, secret}, func(l *store.Ledger) { l.RotateWebhook(id, secret, mostSecrets) })
+		return s.commit(ctx, caller, key, Rotated, outcome{w, secret}, func(l store.WebhookLedger) { l.RotateWebhook(id, secret, mostSecrets) })
 	})
 }
 
@@ -177,7 +177,7 @@ func (s *Service) Replay(ctx context.Context, caller governance.Caller, id gover
 		if from > 0 {
 			w.LastEvent = min(w.LastEvent, from-1)
 		}
-		return s.commit(ctx, caller, key, Replayed, outcome{webhook: w}, func(l *store.Ledger) { l.ReplayWebhook(id, from) })
+		return s.commit(ctx, caller, key, Replayed, outcome{webhook: w}, func(l store.WebhookLedger) { l.ReplayWebhook(id, from) })
 	})
 }
 
@@ -185,7 +185,7 @@ func (s *Service) Replay(ctx context.Context, caller governance.Caller, id gover
 func (s *Service) Delete(ctx context.Context, caller governance.Caller, id governance.WebhookID) error {
 	w, err := s.find(ctx, caller, id)
 	if err == nil {
-		_, err = s.commit(ctx, caller, store.Key{}, Deleted, outcome{webhook: w}, func(l *store.Ledger) { l.DeleteWebhook(id) })
+		_, err = s.commit(ctx, caller, store.Key{}, Deleted, outcome{webhook: w}, func(l store.WebhookLedger) { l.DeleteWebhook(id) })
 	}
 	return err
 }
@@ -288,8 +288,8 @@ type outcome struct {
 }
 
 // commit makes a change, with its event, and remembers its outcome under the key.
-func (s *Service) commit(ctx context.Context, caller governance.Caller, key store.Key, typ governance.EventType, made outcome, change func(*store.Ledger)) (outcome, error) {
-	return made, s.Store.Update(ctx, store.WebhookChange(made.webhook.ID), func(l *store.Ledger) error {
+func (s *Service) commit(ctx context.Context, caller governance.Caller, key store.Key, typ governance.EventType, made outcome, change func(store.WebhookLedger)) (outcome, error) {
+	return made, s.Store.UpdateWebhook(ctx, made.webhook.ID, func(l store.WebhookLedger) error {
 		change(l)
 		l.Record(eventOf(made.webhook, typ, caller))
 		l.Remember(key, made.webhook.ID.String(), base64.StdEncoding.EncodeToString(made.secret))

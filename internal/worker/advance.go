@@ -8,11 +8,10 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
-	"github.com/tenantry/tenantry/internal/store"
 )
 
 // claim takes the request from any older job, and starts it if its turn has come.
-func (r *run) claim(l *store.Ledger, request *governance.Request) {
+func (r *run) claim(l governance.Ledger, request *governance.Request) {
 	request.Job, request.Woken = r.job, false
 	starting := request.Status == api.RequestStatusQueued
 	if governance.AwaitsPerson(request.Status) || !governance.Start(l, request) {

@@ -13,7 +13,6 @@ import (
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
-	"github.com/tenantry/tenantry/internal/store"
 )
 
 const (
@@ -46,10 +45,10 @@ type task struct {
 func (r *run) attempt(ctx context.Context, position int) error {
 	sendBy := time.Now().Add(sendWithin)
 	var t *task
-	err := r.update(ctx, position, func(l *store.Ledger, request *governance.Request) {
+	err := r.update(ctx, position, func(l governance.Ledger, request *governance.Request) {
 		t = r.begin(l, request, position)
 		advance(l, request)
-	}, func(*store.Ledger, *governance.Request) { t = nil })
+	}, func(governance.Ledger, *governance.Request) { t = nil })
 	if err != nil || t == nil {
 		return err
 	}
@@ -60,7 +59,7 @@ func (r *run) attempt(ctx context.Context, position int) error {
 	if result.err == nil {
 		r.noteSubscription(ctx, t.home)
 	}
-	return r.update(ctx, position, func(l *store.Ledger, request *governance.Request) {
+	return r.update(ctx, position, func(l governance.Ledger, request *governance.Request) {
 		t.conclude(l, request, result)
 		advance(l, request)
 	}, t.confess)
@@ -68,7 +67,7 @@ func (r *run) attempt(ctx context.Context, position int) error {
 
 // begin decides under the assignment's lock whether the step needs ARM. If it
 // does, the write is recorded before it is sent. If not, it returns nil.
-func (r *run) begin(l *store.Ledger, request *governance.Request, position int) *task {
+func (r *run) begin(l governance.Ledger, request *governance.Request, position int) *task {
 	progress := &request.Progress[position]
 	if request.Stop != nil && progress.Phase == "" {
 		return nil

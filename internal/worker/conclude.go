@@ -11,7 +11,6 @@ import (
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
-	"github.com/tenantry/tenantry/internal/store"
 )
 
 const (
@@ -27,7 +26,7 @@ const (
 )
 
 // conclude records what came of the task.
-func (t *task) conclude(l *store.Ledger, r *governance.Request, res result) {
+func (t *task) conclude(l governance.Ledger, r *governance.Request, res result) {
 	progress, a := &r.Progress[t.position], l.Assignment(t.step.Assignment)
 	if progress.Status != api.StepStatusPending && progress.Status != api.StepStatusRunning {
 		return
@@ -87,7 +86,7 @@ func (t *task) account(l governance.Ledger, r *governance.Request, a *governance
 
 // confess is all that a task may do once it has lost its request: say what it
 // sent, so that the assignment is read again and put right.
-func (t *task) confess(l *store.Ledger, r *governance.Request) {
+func (t *task) confess(l governance.Ledger, r *governance.Request) {
 	for _, sent := range t.writes {
 		recordWrite(l, r, t.position, sent)
 		if a := l.Assignment(t.step.Assignment); a != nil {

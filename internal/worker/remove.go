@@ -9,7 +9,6 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
-	"github.com/tenantry/tenantry/internal/store"
 )
 
 // remove deletes the object, unless someone else's has taken its place.
@@ -66,7 +65,7 @@ func (t *task) promise(ctx context.Context, mends []governance.Step) error {
 	if len(mends) == 0 {
 		return nil
 	}
-	return t.update(ctx, t.position, func(l *store.Ledger, r *governance.Request) {
+	return t.update(ctx, t.position, func(l governance.Ledger, r *governance.Request) {
 		for _, step := range mends {
 			if !l.Assignment(step.Assignment).Live() {
 				step.Assignment = governance.AssignmentID{} // there is no lock to take

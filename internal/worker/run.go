@@ -57,7 +57,7 @@ func (r *run) snapshot() snapshot {
 
 // update changes the request, unless it is over or a newer job has it. In those
 // cases only otherwise runs, if it is given.
-func (r *run) update(ctx context.Context, position int, change, otherwise func(*store.Ledger, *governance.Request)) error {
+func (r *run) update(ctx context.Context, position int, change, otherwise func(governance.Ledger, *governance.Request)) error {
 	about := store.Of(r.id)
 	if known := r.snapshot().request; known != nil {
 		about.Content, about.Assignments = &known.Content, []governance.AssignmentID{known.Progress[position].Assignment}
@@ -65,7 +65,7 @@ func (r *run) update(ctx context.Context, position int, change, otherwise func(*
 	var after snapshot
 	var fenced, ended bool
 	// What ARM has done must be recorded even as the process is stopping.
-	err := r.Store.Update(context.WithoutCancel(ctx), about, func(l *store.Ledger) error {
+	err := r.Store.Update(context.WithoutCancel(ctx), about, func(l governance.Ledger) error {
 		request := l.Request(r.id)
 		if fenced, ended = request.Job > r.job, false; !fenced && !governance.Final(request.Status) {
 			change(l, request)

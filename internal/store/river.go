@@ -2,16 +2,76 @@ package store
 
 import (
 	"context"
+	"log/slog"
 	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/riverqueue/river"
 
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
+// All that touches River's tables is in this file. Read it again when River is upgraded.
+
 // FetchCooldown is the least time between two of River's fetches. Its default of
 // 100 ms would cap the rate of jobs, and delay the notice of a new one.
 const FetchCooldown = 5 * time.Millisecond
+
+// NewRiver returns a River client on the store's connections.
+func (s *Store) NewRiver(config *river.Config) (*river.Client[pgx.Tx], error) {
+	return river.NewClient(riverpgxv5.New(s.pool), config)
+}
+
+func migrateRiver(ctx context.Context, pool *pgxpool.Pool) error {
+	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	return err
+}
+
+// Enqueue inserts jobs that no change goes with.
+func (s *Store) Enqueue(ctx context.Context, jobs []river.InsertManyParams) error {
+	if len(jobs) == 0 {
+		return nil
+	}
+	_, err := s.jobs.InsertMany(ctx, jobs)
+	return classify(err)
+}
+
+// Schedule inserts a job with the change.
+func (l RolloutLedger) Schedule(args river.JobArgs, opts *river.InsertOpts) { l.schedule(args, opts) }
+
+// Schedule inserts a job with the change.
+func (l DriftLedger) Schedule(args river.JobArgs, opts *river.InsertOpts) { l.schedule(args, opts) }
+
+// Schedule inserts a job with the change.
+func (l WebhookLedger) Schedule(args river.JobArgs, opts *river.InsertOpts) {
+	l.all.schedule(args, opts)
+}
+
+func (l *ledger) schedule(args river.JobArgs, opts *river.InsertOpts) {
+	l.jobs = append(l.jobs, river.InsertManyParams{Args: args, InsertOpts: opts})
+}
+
+func (b *book) writeJobs(client *river.Client[pgx.Tx]) error {
+	if len(b.jobs) > 0 {
+		if _, err := client.InsertManyTx(b.ctx, b.tx, b.jobs); err != nil {
+			return err
+		}
+	}
+	if len(b.wakes) == 0 {
+		return nil
+	}
+	// COPY is cheaper, and cannot pass over a duplicate of a unique job. These are not unique.
+	_, err := client.InsertManyFastTx(b.ctx, b.tx, b.wakes)
+	return err
+}
 
 // RunRequest is the job that carries a request forward.
 type RunRequest struct {
@@ -23,7 +83,7 @@ func (RunRequest) Kind() string { return "request" }
 
 // Wake has a worker take up the request. Removals go before grants, and single
 // requests before those of a tenant with a backlog or of a rollout.
-func (l *Ledger) Wake(r *governance.Request) {
+func (l *ledger) Wake(r *governance.Request) {
 	if r.Woken {
 		return
 	}
