@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/sosodev/duration"
 
-	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
@@ -179,7 +178,7 @@ func (g *grant) lackOfPrincipal(q *question) string {
 	switch {
 	case q.step.NewIdentity:
 		return "does not list newIdentity among its principals"
-	case g.self && q.requester.TenantID != q.tenant.ID && q.step.Kind == api.KindRoleAssignment:
+	case g.self && q.requester.TenantID != q.tenant.ID && governance.KindOf(q.step.Kind).Access == governance.AccessForOne:
 		return "allows self only in the tenant in which the requester signs in"
 	}
 	return notNamed("principal", q.step.Principals, func(id uuid.UUID) bool { return g.principals.has(id) || (g.self && q.isRequester(id)) })

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/tenantry/tenantry/internal/api"
+	"github.com/google/uuid"
+
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
@@ -150,7 +151,7 @@ func (j *judgement) demand(step *governance.Step) demand {
 	case j.releases():
 		// What is released stands for good, and so do its parts.
 		d.also = EndHolds
-	case step.Kind == api.KindRoleAssignment && len(step.Principals) == 1 && d.isRequester(step.Principals[0]):
+	case step.Grantee() != uuid.Nil && d.isRequester(step.Grantee()):
 		// A portal says who its user is, so it still needs a rule over the role.
 		if d.removes, d.lasts, d.approved = true, 0, false; !d.onBehalf {
 			d.exempt = "it gives up the requester's own access"

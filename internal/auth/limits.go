@@ -117,7 +117,7 @@ func (l *limits) coversRoles(step *governance.Step) bool {
 			return false
 		}
 	}
-	return len(step.Roles) > 0 || step.Kind != api.KindRoleAssignment
+	return len(step.Roles) > 0 || governance.KindOf(step.Kind).Access != governance.AccessForOne
 }
 
 func (l *limits) coversScope(q *question) bool {
@@ -134,7 +134,7 @@ func (l *limits) coversScope(q *question) bool {
 
 func (l *limits) coversPolicy(q *question) bool {
 	if q.step.Policy == "" {
-		return !slices.Contains(policyKinds, q.step.Kind) || q.step.Resource == armid.ResourceProvider
+		return !governance.KindOf(q.step.Kind).AboutPolicy || q.step.Resource == armid.ResourceProvider
 	}
 	if q.policy == "" {
 		q.policy = strings.ToLower(q.step.Policy)
@@ -151,7 +151,7 @@ func (l *limits) coversPrincipals(q *question) bool {
 			return false
 		}
 	}
-	return len(q.step.Principals) > 0 || q.step.Kind != api.KindRoleAssignment
+	return len(q.step.Principals) > 0 || governance.KindOf(q.step.Kind).Access != governance.AccessForOne
 }
 
 // isRequester reports whether one of the step's principals is known to be the
@@ -160,7 +160,7 @@ func (q *question) isRequester(principal uuid.UUID) bool {
 	if principal != q.requester.ObjectID {
 		return false
 	}
-	if q.step.Kind != api.KindDelegation {
+	if governance.KindOf(q.step.Kind).Access != governance.AccessForManager {
 		return q.requester.TenantID == q.tenant.ID
 	}
 	var spec api.Delegation
@@ -169,9 +169,7 @@ func (q *question) isRequester(principal uuid.UUID) bool {
 
 // The kinds whose steps have roles and principals, and those whose steps have a policy.
 var (
-	roleKinds   = []api.Kind{api.KindRoleAssignment, api.KindDelegation}
-	policyKinds = []api.Kind{
-		api.KindPolicyAssignment, api.KindPolicyDefinition, api.KindPolicySetDefinition, api.KindPolicyExemption, api.KindRemediation,
-	}
-	allKinds = slices.Concat(roleKinds, policyKinds, []api.Kind{api.KindBlueprintAssignment, api.KindRemoval})
+	roleKinds   = governance.KindNames((*governance.Kind).GivesAccess)
+	policyKinds = governance.KindNames(func(kind *governance.Kind) bool { return kind.AboutPolicy })
+	allKinds    = governance.KindNames(func(*governance.Kind) bool { return true })
 )

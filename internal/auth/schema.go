@@ -2,6 +2,8 @@ package auth
 
 import _ "embed"
 
+//go:generate go run ./schemakinds ../../api/rules.schema.json
+
 // An embedded file must lie in the package's own folder.
 //go:generate cp ../../api/rules.schema.json rules.schema.json
 

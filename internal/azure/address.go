@@ -1,12 +1,14 @@
 package azure
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net/url"
 	"strings"
 
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/governance"
 )
 
 // PolicyStates is the type to give Post for a summary of compliance.
@@ -14,17 +16,11 @@ const PolicyStates armid.Type = "Microsoft.PolicyInsights/policyStates"
 
 const subscriptionType armid.Type = "Microsoft.Resources/subscriptions"
 
-var apiVersions = map[armid.Type]string{
-	armid.RoleAssignment:         "2022-04-01",
+// otherVersions are the API versions of the types that no kind asks for.
+var otherVersions = map[armid.Type]string{
 	armid.RoleDefinition:         "2022-04-01",
-	armid.PolicyAssignment:       "2024-05-01",
-	armid.PolicyDefinition:       "2024-05-01",
-	armid.PolicySetDefinition:    "2024-05-01",
-	armid.PolicyExemption:        "2022-07-01-preview",
-	armid.Remediation:            "2024-10-01",
 	PolicyStates:                 "2024-10-01",
 	armid.RegistrationDefinition: "2022-10-01",
-	armid.RegistrationAssignment: "2022-10-01",
 	armid.UserAssignedIdentity:   "2023-01-31",
 	armid.DeploymentStack:        "2024-03-01",
 	armid.ResourceGroupType:      "2024-07-01",
@@ -32,11 +28,16 @@ var apiVersions = map[armid.Type]string{
 	subscriptionType:             "2022-12-01",
 }
 
+// apiVersion is "" for a type that Tenantry does not call.
+func apiVersion(typ armid.Type) string {
+	return cmp.Or(governance.KindAbout(typ).Resource.APIVersion, otherVersions[typ])
+}
+
 // address returns the URL of a path that has passed armid's grammar.
 func (c *Client) address(typ armid.Type, path string, query url.Values) string {
 	all := url.Values{}
 	maps.Copy(all, query)
-	all.Set("api-version", apiVersions[typ])
+	all.Set("api-version", apiVersion(typ))
 	return c.connector.sdk.arm + escapePath(path) + "?" + strings.ReplaceAll(all.Encode(), "+", "%20")
 }
 
@@ -72,7 +73,7 @@ func parseRef(ref Ref) (armid.ID, error) {
 // admit refuses a call that cannot be made, or that would land in the managing tenant.
 func (c *Client) admit(typ armid.Type, scope armid.Scope) error {
 	switch {
-	case apiVersions[typ] == "":
+	case apiVersion(typ) == "":
 		return invalidCall("Tenantry does not call the resource type %q.", typ)
 	case isPolicyDefinition(typ) && scope.Level() == armid.Root:
 		return nil // Built-ins are everybody's.

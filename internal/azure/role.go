@@ -9,15 +9,11 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/governance"
 )
 
 // The built-in roles that have rules of their own.
-var (
-	Owner                   = uuid.MustParse("8e3af657-a8ff-443c-a75c-2fe8c4bcb635")
-	UserAccessAdministrator = uuid.MustParse("18d7d88d-d35e-4fb5-a5c3-7773c20a72d9")
-	// RegistrationDeleteRole lets a managing tenant remove its own delegation.
-	RegistrationDeleteRole = uuid.MustParse("91c1777a-f3dc-4fae-b103-61d183457e46")
-)
+var Owner = uuid.MustParse("8e3af657-a8ff-443c-a75c-2fe8c4bcb635")
 
 // Role is the digest of a role definition.
 type Role struct {
@@ -112,7 +108,7 @@ func (r *Role) whyUndelegable(actions []string, hasData bool) string {
 		return "it is deprecated"
 	case r.ID == Owner:
 		return "it is the Owner role"
-	case r.ID == UserAccessAdministrator:
+	case r.ID == governance.UserAccessAdministrator:
 		return "it can grant any role, unless delegatedRoleDefinitionIds limits it"
 	case hasData:
 		return "it has data actions"

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/testing/shared"
 )
 
@@ -61,7 +62,7 @@ func TestBuiltInRolesComeFromOneListForAllTenants(t *testing.T) {
 	named, err := w.client("contoso").RolesNamed(t.Context(), scopeOf(contosoSub), " rEADER ")
 	require.NoError(t, err)
 	require.Equal(t, reader, named[0].ID)
-	for id, want := range map[uuid.UUID][2]bool{Owner: {true, true}, UserAccessAdministrator: {true, true}, contributor: {}, RegistrationDeleteRole: {}} {
+	for id, want := range map[uuid.UUID][2]bool{Owner: {true, true}, governance.UserAccessAdministrator: {true, true}, contributor: {}, governance.RegistrationDeleteRole: {}} {
 		role, err := w.client("woodgrove").BuiltInRole(t.Context(), id)
 		require.NoError(t, err)
 		require.Equal(t, want, [2]bool{role.GrantsAccess(), role.Undelegable() != ""}, role.Name)

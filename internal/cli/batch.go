@@ -12,7 +12,8 @@ import (
 	"strings"
 
 	"github.com/tenantry/tenantry/client"
-	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
 
@@ -71,37 +72,23 @@ func split(entries []*entry, with func(i int) []int) (batches [][]int) {
 
 func alone(int) []int { return nil }
 
-var referable = map[client.Kind]armid.Type{
-	client.KindPolicyDefinition:    armid.PolicyDefinition,
-	client.KindPolicySetDefinition: armid.PolicySetDefinition,
-	client.KindPolicyAssignment:    armid.PolicyAssignment,
-}
-
 // prerequisites returns, for each entry, all the earlier ones that make what it refers to.
 func prerequisites(entries []*entry) [][]int {
 	normal := func(id string) string { return strings.ToLower(strings.Trim(id, "/ ")) }
 	makers := map[string]int{}
 	needs := make([][]int, len(entries))
 	for i, e := range entries {
-		members, _ := rawjson.Members(e.json)
-		for kind, content := range members {
-			var fields struct {
-				Scope, Name, PolicyDefinitionID, PolicyAssignmentID, CopyFrom string
-				PolicyDefinitions                                             []struct{ PolicyDefinitionID string }
-			}
-			_ = json.Unmarshal(content, &fields) // The service tells what is malformed.
-			references := []string{fields.PolicyDefinitionID, fields.PolicyAssignmentID, fields.CopyFrom}
-			for _, member := range fields.PolicyDefinitions {
-				references = append(references, member.PolicyDefinitionID)
-			}
-			for _, id := range references {
+		var input api.RequestInput
+		_ = json.Unmarshal(e.json, &input) // The service tells what is malformed.
+		for _, kind := range governance.KindsIn(&input) {
+			kind.EditIDs(&input, func(id string) string {
 				if maker, ok := makers[normal(id)]; ok {
 					needs[i] = append(append(needs[i], needs[maker]...), maker)
 				}
-			}
-			if armType, ok := referable[client.Kind(kind)]; ok {
-				makers[normal(fmt.Sprintf("%s/providers/%s/%s", normal(fields.Scope), armType, fields.Name))] = i
-			}
+				return id
+			})
+			scope, name := kind.Text(&input, "scope"), kind.Text(&input, "name")
+			makers[normal(fmt.Sprintf("%s/providers/%s/%s", normal(scope), kind.Resource.Type, name))] = i
 		}
 		slices.Sort(needs[i])
 		needs[i] = slices.Compact(needs[i])

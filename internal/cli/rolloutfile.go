@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tenantry/tenantry/client"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/params"
 	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
@@ -67,7 +68,7 @@ func rolloutValuesOf(e *entry) rolloutValues {
 		values.pointers[key] = append(values.pointers[key], pointer)
 	}
 	for i, request := range file.Requests {
-		for _, kind := range []client.Kind{client.KindPolicyAssignment, client.KindBlueprintAssignment} {
+		for _, kind := range governance.KindNames(func(kind *governance.Kind) bool { return kind.Overridable }) {
 			fields, _ := rawjson.Members(request[string(kind)])
 			given, _ := rawjson.Members(fields["parameters"])
 			for name := range given {

@@ -8,15 +8,6 @@ import (
 	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
 
-// requestTypes tell which fields each kind has, so that only the API declares them.
-var requestTypes = map[client.Kind]reflect.Type{
-	client.KindDelegation:          reflect.TypeFor[client.Delegation](),
-	client.KindPolicyDefinition:    reflect.TypeFor[client.PolicyDefinition](),
-	client.KindPolicySetDefinition: reflect.TypeFor[client.PolicySetDefinition](),
-	client.KindPolicyAssignment:    reflect.TypeFor[client.PolicyAssignment](),
-	client.KindBlueprintAssignment: reflect.TypeFor[client.BlueprintAssignment](),
-}
-
 // conform spells a value's fields as the API does, drops the empty ones that it
 // does not have, and refuses any other. Judging values is left to the service.
 func (c *converter) conform(n *node, t reflect.Type) {

@@ -6,7 +6,6 @@
 package convert
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +15,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/client"
+	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/params/rawjson"
 	"github.com/tenantry/tenantry/internal/textfile"
 )
@@ -39,12 +40,6 @@ type Result struct {
 	Requests []json.RawMessage
 	// Notes tell of all that was left out or moved, beyond ARM's read-only fields.
 	Notes []string
-}
-
-// workingOrder puts each kind after those that it may refer to.
-var workingOrder = []client.Kind{
-	client.KindDelegation, client.KindPolicyDefinition, client.KindPolicySetDefinition,
-	client.KindPolicyAssignment, client.KindBlueprintAssignment,
 }
 
 type request struct {
@@ -108,13 +103,13 @@ func (c *converter) add(kind client.Kind, scope armid.Scope, fields *node) {
 	if fields.get("name").empty() && c.Name != "" {
 		fields.set("name", fields.with(c.Name))
 	}
-	c.conform(fields, requestTypes[kind])
+	c.conform(fields, governance.KindOf(api.Kind(kind)).ContentType())
 	c.requests = append(c.requests, request{kind, fields})
 }
 
 func (c *converter) finish() []json.RawMessage {
 	slices.SortStableFunc(c.requests, func(a, b request) int {
-		return cmp.Compare(slices.Index(workingOrder, a.kind), slices.Index(workingOrder, b.kind))
+		return governance.BuildOrder(governance.KindOf(api.Kind(a.kind)), governance.KindOf(api.Kind(b.kind)))
 	})
 	var encoded []json.RawMessage
 	seen := map[string]*node{}

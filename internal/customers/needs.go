@@ -10,65 +10,48 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
 )
 
 // ownName is that of an offer that Tenantry proposes, and of its principal there.
 const ownName = "Tenantry"
 
-var (
-	reader            = uuid.MustParse("acdd72a7-3385-48ef-bd42-f606fba81ae7")
-	contributor       = uuid.MustParse("b24988ac-6180-42a0-ab88-20f7382dd24c")
-	policyContributor = uuid.MustParse("36243c78-bf99-498c-9df9-86d9f8d28608")
-	stackOwner        = uuid.MustParse("adb29209-aa1d-457b-a786-c913953d2891")
-)
-
-// need is some actions that a capability takes, and a role that has them.
-type need struct {
-	capability api.Capability
-	role       uuid.UUID
-	actions    []string
-}
-
-var needs = []need{
-	{api.CapabilityRead, reader, actions("read", armid.RoleAssignment, armid.PolicyAssignment)},
-	{api.CapabilityGrantRoles, azure.UserAccessAdministrator, actions("write delete", armid.RoleAssignment)},
-	{api.CapabilityAssignPolicy, policyContributor, actions("write delete", armid.PolicyAssignment)},
-	{api.CapabilityDefinePolicy, policyContributor, actions("write delete", armid.PolicyDefinition, armid.PolicySetDefinition)},
-	{api.CapabilityExemptFromPolicy, policyContributor, actions("write delete", armid.PolicyExemption)},
-	{api.CapabilityRemediate, policyContributor, actions("write", armid.Remediation)},
-	{api.CapabilityRegisterProviders, policyContributor, actions("register/action", "Microsoft.PolicyInsights")},
-	{api.CapabilityDeployBlueprints, stackOwner, actions("write delete manageDenySetting/action", armid.DeploymentStack)},
-	{api.CapabilityDeployBlueprints, contributor, actions("write", "Microsoft.Resources/subscriptions/resourceGroups")},
-	{api.CapabilityRemoveDelegation, azure.RegistrationDeleteRole, actions("delete", armid.RegistrationAssignment)},
-}
-
-func actions(verbs string, types ...armid.Type) (all []string) {
-	for _, typ := range types {
-		for verb := range strings.FieldsSeq(verbs) {
-			all = append(all, string(typ)+"/"+verb)
+// needs are the right to read, and those of every kind. One role's for one capability are one entry.
+var needs = func() []governance.Need {
+	all := []governance.Need{{Capability: api.CapabilityRead, Role: governance.Reader, Actions: governance.Actions("read", armid.RoleAssignment, armid.PolicyAssignment)}}
+	for _, kind := range governance.Kinds {
+		for _, need := range kind.Needs {
+			same := slices.IndexFunc(all, func(other governance.Need) bool {
+				return other.Capability == need.Capability && other.Role == need.Role
+			})
+			if same < 0 {
+				all = append(all, need)
+			} else {
+				all[same].Actions = slices.Concat(all[same].Actions, need.Actions)
+			}
 		}
 	}
 	return all
-}
+}()
 
 // weigh sorts the capabilities into those that Tenantry has and those that it lacks.
 func (v *verifying) weigh(ctx context.Context, have access, report *api.SubscriptionVerification) error {
 	var met []api.Capability
 	for _, n := range needs {
-		if n.capability == api.CapabilityRemoveDelegation && !v.tenant.Lighthouse() {
+		if n.Capability == api.CapabilityRemoveDelegation && !v.tenant.Lighthouse() {
 			continue
 		}
 		var lacking []string
-		for _, action := range n.actions {
-			if allowed, err := v.allowed(ctx, have, n.capability, action); err != nil {
+		for _, action := range n.Actions {
+			if allowed, err := v.allowed(ctx, have, n.Capability, action); err != nil {
 				return err
 			} else if !allowed {
 				lacking = append(lacking, action)
 			}
 		}
-		if met = append(met, n.capability); len(lacking) > 0 {
-			report.Missing = append(report.Missing, api.MissingCapability{Capability: n.capability, Actions: lacking, RoleDefinitionID: n.role})
+		if met = append(met, n.Capability); len(lacking) > 0 {
+			report.Missing = append(report.Missing, api.MissingCapability{Capability: n.Capability, Actions: lacking, RoleDefinitionID: n.Role})
 		}
 	}
 	for _, capability := range slices.Compact(met) {
@@ -120,11 +103,11 @@ func (v *verifying) fix(ctx context.Context, scope armid.Scope, delegations []az
 		entry(missing.RoleDefinitionID)
 	}
 	grantable := report.MissingRoles
-	if at := slices.IndexFunc(authorizations, v.gives(azure.UserAccessAdministrator)); len(grantable) == 0 && at >= 0 && len(kinds.Grantable(authorizations[at])) == 0 {
-		grantable = []uuid.UUID{contributor} // Azure wants at least one, and most policies that remediate ask for this
+	if at := slices.IndexFunc(authorizations, v.gives(governance.UserAccessAdministrator)); len(grantable) == 0 && at >= 0 && len(kinds.Grantable(authorizations[at])) == 0 {
+		grantable = []uuid.UUID{governance.Contributor} // Azure wants at least one, and most policies that remediate ask for this
 	}
 	for _, role := range grantable {
-		if administrator := entry(azure.UserAccessAdministrator); !slices.Contains(kinds.Grantable(*administrator), role) {
+		if administrator := entry(governance.UserAccessAdministrator); !slices.Contains(kinds.Grantable(*administrator), role) {
 			administrator.DelegatedRoleDefinitionIds, widened = append(slices.Clip(administrator.DelegatedRoleDefinitionIds), role.String()), true
 		}
 	}
@@ -141,7 +124,7 @@ func (v *verifying) fix(ctx context.Context, scope armid.Scope, delegations []az
 func (v *verifying) widenable(delegations []azure.Delegation) *azure.Delegation {
 	for _, suits := range []func(azure.Delegation) bool{
 		func(d azure.Delegation) bool {
-			return slices.ContainsFunc(d.Authorizations, v.gives(azure.UserAccessAdministrator))
+			return slices.ContainsFunc(d.Authorizations, v.gives(governance.UserAccessAdministrator))
 		},
 		func(d azure.Delegation) bool {
 			return slices.ContainsFunc(d.Authorizations, func(a api.Authorization) bool { return a.PrincipalID == v.principal })

@@ -10,7 +10,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
-	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
 )
@@ -154,13 +153,13 @@ func (k *stock) rehearse(ctx context.Context, input *api.RequestInput, plan gove
 			return refusal("WouldWrite", "A request for it would have to make %s.", step.Summary), nil //nolint:nilerr // That is the answer.
 		}
 		resource := kinds.ResourceOf(step.Resource)
-		if resource.Shared || step.Goal != governance.Present {
+		if resource.Shared() || step.Goal != governance.Present {
 			continue // a provider's registration, without which the candidate would not be there
 		}
 		var have json.RawMessage
 		if c := k.byID[step.Object.ID().Key()]; c != nil {
 			have, result.covers = c.object, append(result.covers, c)
-		} else if have, err = k.find(ctx, resource, &step); err != nil {
+		} else if have, err = resource.Find(ctx, &kinds.Attempt{Resource: resource, Planner: k.planner, Site: k.site, Step: step}); err != nil {
 			return offer{}, err
 		}
 		if have == nil {
@@ -169,22 +168,7 @@ func (k *stock) rehearse(ctx context.Context, input *api.RequestInput, plan gove
 		if differences := resource.Diff(step.Body, have); len(differences) > 0 {
 			return refusal("WouldWrite", "A request for it would change the %s of %s.", fieldNames(differences), step.Summary), nil
 		}
-		if resource.Learn != nil {
-			r.Progress[i].Outputs = resource.Learn(&step.Object, have)
-		}
+		r.Progress[i].Outputs = resource.Learn(&step.Object, have)
 	}
 	return result, nil
-}
-
-// find looks for the object of a step that is about no candidate.
-func (k *stock) find(ctx context.Context, resource *kinds.Resource, step *governance.Step) (json.RawMessage, error) {
-	arm, err := resource.ClientFor(k.site, step)
-	switch {
-	case err != nil:
-		return nil, err
-	case resource.Twin != nil:
-		return resource.Twin(ctx, arm, &step.Object)
-	default:
-		return arm.Get(ctx, azure.Ref{Type: step.Resource, ID: step.Object.ID().String()})
-	}
 }

@@ -2,6 +2,7 @@ package drift
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -77,7 +78,7 @@ func (s *Service) check(ctx context.Context, job *river.Job[checkJob]) error {
 	for _, f := range findings {
 		switch {
 		case !idle(f.Assignment) || (f.CheckAt.IsZero() && !f.doubted):
-		case !f.Live() && (!f.Ours() || f.resource.Shared):
+		case !f.Live() && (!f.Ours() || f.resource.Shared()):
 			f.read = true // nothing in Azure could be wrong
 		case tenant == nil:
 		case f.unseen(kinds.Site{Azure: s.Planner.Azure, Tenant: tenant}):
@@ -90,7 +91,7 @@ func (s *Service) check(ctx context.Context, job *river.Job[checkJob]) error {
 	var listed batches
 	if len(toRead) > 0 {
 		var census []armid.Type
-		if _, limited := quotas[job.Args.Resource]; limited && tenant.Crowded {
+		if slices.Contains(limitedTypes, job.Args.Resource) && tenant.Crowded {
 			census = append(census, job.Args.Resource) // near a limit, every write counts
 		}
 		reading, cancel := context.WithTimeout(ctx, readFor)

@@ -63,7 +63,7 @@ func (f *finding) unmoved(now *governance.Assignment) bool {
 // unseen reports whether there is nothing of it for Tenantry to read. A piece that
 // only the customer can write cannot be read either, and shows in its holder.
 func (f *finding) unseen(site kinds.Site) bool {
-	return f.resource.Virtual || (f.Auxiliary && f.resource.Witnessed != nil && f.resource.Witnessed(site))
+	return f.resource.Virtual() || (f.Auxiliary && f.resource.WrittenByCustomer(site))
 }
 
 // addresses are the ids at which the object may be.
@@ -98,11 +98,11 @@ func (f *finding) see(planner *kinds.Planner, id string, object json.RawMessage)
 
 func (f *finding) compare(have json.RawMessage) []api.Difference {
 	want := f.Body
-	if f.resource.Shared && f.resource.Merge != nil {
-		want = f.resource.Merge(want, have)
+	if f.resource.Shared() {
+		want = f.resource.Merged(want, have)
 	}
 	differences := f.resource.Diff(want, have)
-	if f.Origin == api.OriginFound && !f.resource.Shared && !f.resource.Substantial(differences) {
+	if f.Origin == api.OriginFound && !f.resource.Shared() && !f.resource.Substantial(differences) {
 		differences = nil // it was taken as it was
 	}
 	if f.Resource == armid.PolicyAssignment && len(differences) == 0 {

@@ -9,7 +9,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/riverqueue/river"
 
-	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
@@ -21,18 +20,14 @@ const RecountEvery = store.QuotaTrust / 6
 // warnAt is the percentage of a limit from which it is near.
 const warnAt = 90
 
-// quota names a type that Azure has a limit on.
-type quota struct {
-	kind  api.Kind
-	words string
-}
+// limitedTypes are those that Azure has a limit on.
+var limitedTypes = typesOf(governance.KindsWhere(func(kind *governance.Kind) bool { return kind.Resource.Limit > 0 }))
 
-var quotas = map[armid.Type]quota{
-	armid.RoleAssignment:      {api.KindRoleAssignment, "role assignments"},
-	armid.PolicyAssignment:    {api.KindPolicyAssignment, "policy assignments"},
-	armid.PolicyDefinition:    {api.KindPolicyDefinition, "policy definitions"},
-	armid.PolicySetDefinition: {api.KindPolicySetDefinition, "initiatives"},
-	armid.PolicyExemption:     {api.KindPolicyExemption, "exemptions"},
+func typesOf(kinds []*governance.Kind) (types []armid.Type) {
+	for _, kind := range kinds {
+		types = append(types, kind.Resource.Type)
+	}
+	return types
 }
 
 // tally counts what listings show, by container and limit.
@@ -49,7 +44,7 @@ func (t tally) add(id armid.ID, _ string, _ json.RawMessage) {
 
 // near returns the counts of one type in the container that are near their limit.
 func (s *Service) near(counted tally, container armid.Scope, typ armid.Type) (found []store.Quota) {
-	limit := quotas[typ]
+	kind := governance.KindAbout(typ)
 	allowed, fixed := store.FixedLimit(typ, container)
 	if !fixed {
 		allowed = s.RoleAssignmentLimit
@@ -57,8 +52,8 @@ func (s *Service) near(counted tally, container armid.Scope, typ armid.Type) (fo
 	for at, used := range counted {
 		if at.container == container.Key() && at.Resource == typ && used*100 >= allowed*warnAt {
 			found = append(found, store.Quota{
-				Scope: at.Scope, Kind: limit.kind, Used: used, Allowed: allowed,
-				Warning: fmt.Sprintf("%s has %d %s, and Azure's limit is %d.", at.Scope, used, limit.words, allowed),
+				Scope: at.Scope, Kind: kind.Name, Used: used, Allowed: allowed,
+				Warning: fmt.Sprintf("%s has %d %s, and Azure's limit is %d.", at.Scope, used, kind.Resource.Plural, allowed),
 			})
 		}
 	}
@@ -71,7 +66,7 @@ func (s *Service) saveCounts(ctx context.Context, tenant *governance.Tenant, con
 		return nil, nil
 	}
 	near := map[armid.Type][]store.Quota{}
-	for typ := range quotas {
+	for _, typ := range limitedTypes {
 		if found := s.near(counted, container, typ); listed.complete(typ) && (len(found) > 0 || tenant.Crowded) {
 			near[typ] = found
 			for _, q := range found {

@@ -46,11 +46,6 @@ func (s *Service) readerOf(tenant *governance.Tenant, container armid.Scope, vis
 	}
 }
 
-// listsDeep reports whether a subscription's listing of a type also holds those of its groups and resources.
-func listsDeep(typ armid.Type) bool {
-	return typ == armid.RoleAssignment || typ == armid.PolicyAssignment || typ == armid.PolicyExemption
-}
-
 // queryAt lists a type at a scope: with all below it in a subscription, and without above subscriptions.
 func queryAt(typ armid.Type, scope armid.Scope, crossTenant bool) azure.Query {
 	_, inSubscription := scope.Subscription()
@@ -141,7 +136,7 @@ func (r *reader) divide(findings []*finding) batches {
 			continue
 		}
 		scope := f.Scope
-		if listsDeep(f.Resource) {
+		if governance.KindAbout(f.Resource).Resource.ListsBelow {
 			scope = r.container
 		}
 		b := all.of(arm, queryAt(f.Resource, scope, f.CrossTenant))

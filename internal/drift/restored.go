@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -92,7 +91,7 @@ func (s *Service) audit(ctx context.Context, audit *Audit) error {
 
 // auditedIn returns the types that can be told to be ours, and exist in such a container.
 func auditedIn(container armid.Scope) []armid.Type {
-	switch limited := slices.Collect(maps.Keys(quotas)); container.Level() {
+	switch limited := slices.Clone(limitedTypes); container.Level() {
 	case armid.Subscription:
 		return append(limited, armid.RegistrationAssignment, armid.DeploymentStack)
 	case armid.ManagementGroup:

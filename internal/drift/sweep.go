@@ -80,7 +80,7 @@ func (w *sweep) run(ctx context.Context) error {
 	}
 	var inAzure []*finding
 	for _, f := range findings {
-		if _, limited := quotas[f.Resource]; limited && !slices.Contains(census, f.Resource) {
+		if slices.Contains(limitedTypes, f.Resource) && !slices.Contains(census, f.Resource) {
 			census = append(census, f.Resource)
 		}
 		if f.read = f.unseen(w.site); !f.read && idle(f.Assignment) {

@@ -19,21 +19,9 @@ import (
 	"github.com/tenantry/tenantry/internal/store"
 )
 
-// adoptable is a type that can be adopted.
-type adoptable struct {
-	typ  armid.Type
-	kind api.Kind
-}
-
-// adoptables are in an order in which each builds only on those before it.
-var adoptables = []adoptable{
-	{armid.RegistrationAssignment, api.KindDelegation},
-	{armid.PolicyDefinition, api.KindPolicyDefinition},
-	{armid.PolicySetDefinition, api.KindPolicySetDefinition},
-	{armid.PolicyAssignment, api.KindPolicyAssignment},
-	{armid.PolicyExemption, api.KindPolicyExemption},
-	{armid.RoleAssignment, api.KindRoleAssignment},
-}
+// adoptableTypes are in an order in which each builds only on those before it.
+var adoptableTypes = typesOf(slices.SortedFunc(
+	slices.Values(governance.KindsWhere(func(kind *governance.Kind) bool { return kind.Adoptable })), governance.BuildOrder))
 
 // candidate is something in Azure that Tenantry does not look after.
 type candidate struct {
@@ -98,16 +86,12 @@ func (s *Service) takeStock(ctx context.Context, tenant *governance.Tenant, subs
 	var found []*candidate
 	r := s.readerOf(tenant, subscription, func(id armid.ID, azureID string, object json.RawMessage) {
 		if subscription.Contains(id.Scope) {
-			rank := slices.IndexFunc(adoptables, func(a adoptable) bool { return a.typ == id.Type })
+			rank := slices.Index(adoptableTypes, id.Type)
 			digest := sha256.Sum256([]byte(id.Key()))
-			found = append(found, &candidate{id, azureID, adoptables[rank].kind, object, fmt.Sprintf("%s.%d.%x", subscription.Name(), rank, digest[:16])})
+			found = append(found, &candidate{id, azureID, governance.KindAbout(id.Type).Name, object, fmt.Sprintf("%s.%d.%x", subscription.Name(), rank, digest[:16])})
 		}
 	})
-	var types []armid.Type
-	for _, a := range adoptables {
-		types = append(types, a.typ)
-	}
-	listed, err := r.survey(ctx, nil, types...)
+	listed, err := r.survey(ctx, nil, adoptableTypes...)
 	if err != nil {
 		return nil, err
 	}

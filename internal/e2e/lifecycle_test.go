@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -38,6 +40,14 @@ var kinds = []kind{
 	{api.KindPolicyDefinition, definable, askDefinition, armid.PolicyDefinition},
 	{api.KindPolicySetDefinition, definable, askInitiative, armid.PolicySetDefinition},
 	{api.KindPolicyExemption, belowGroups, askExemption, armid.PolicyExemption},
+}
+
+func TestEveryKindThatLastsInAzureIsInTheSuite(t *testing.T) {
+	t.Parallel()
+	for _, declared := range governance.Kinds {
+		inSuite := slices.ContainsFunc(kinds, func(k kind) bool { return k.name == declared.Name })
+		require.Equal(t, !declared.RunsOnce && declared.Resource.Type != "", inSuite, declared.Name)
+	}
 }
 
 // place is a scope form in a tenant.

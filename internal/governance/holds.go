@@ -5,12 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/tenantry/tenantry/internal/api"
 )
 
 // ManyHolds reports whether each request for this kind has a hold of its own.
 // For other kinds a new request replaces the earlier request's hold.
-func ManyHolds(kind api.Kind) bool { return kind == api.KindRoleAssignment }
+func ManyHolds(kind api.Kind) bool { return KindOf(kind).Access == AccessForOne }
 
 // Keeper returns the refusal due if a hold keeps the step from running. The
 // assignment may be nil; changes says whether the step would alter its content.
@@ -125,8 +127,8 @@ func addHold(l Ledger, a *Assignment, r *Request, hold Hold) HoldID {
 		Kind: a.Kind, Scope: a.Scope.String(), Summary: a.Summary, Since: hold.Since, ExpiresAt: hold.ExpiresAt,
 		RequestedBy: hold.RequestedBy, OnBehalfOf: r.Input.OnBehalfOf, ApprovedBy: r.approvedBy(), Reason: r.Input.Reason, Reference: r.Input.Reference,
 	}
-	if a.Kind == api.KindRoleAssignment {
-		record.PrincipalID, record.RoleDefinitionID = a.Principals[0], a.Roles[0]
+	if record.PrincipalID = a.Grantee(); record.PrincipalID != uuid.Nil && len(a.Roles) > 0 {
+		record.RoleDefinitionID = a.Roles[0]
 	}
 	l.HoldTaken(hold.ID, record)
 	return hold.ID

@@ -50,6 +50,14 @@ type Object struct {
 // ID is where Tenantry puts the object.
 func (o *Object) ID() armid.ID { return armid.ID{Scope: o.Scope, Type: o.Resource, Name: o.Name} }
 
+// Grantee returns the one principal whom the object gives access, or zero if it is of no such kind.
+func (o *Object) Grantee() uuid.UUID {
+	if KindOf(o.Kind).Access != AccessForOne || len(o.Principals) != 1 {
+		return uuid.Nil
+	}
+	return o.Principals[0]
+}
+
 // Goal is the end that a step wants.
 type Goal string
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tenantry/tenantry/internal/api"
-	"github.com/tenantry/tenantry/internal/armid"
 )
 
 // Unwind works out the request's endings from the holds as they are now: for a
@@ -118,14 +117,7 @@ func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, derived bool)
 	if goes {
 		step.Needs = append(step.Needs, u.endParts(a, step.Needs, func(hold *Hold) bool { return !hold.Prerequisite })...)
 	}
-	switch {
-	case a.Kind == api.KindPolicyAssignment && (goes || !derived):
-		step.Privilege = "it removes a policy"
-	case a.Resource == armid.DeploymentStack:
-		step.Privilege = "it lifts whatever locks a template has"
-	case a.Kind != api.KindDelegation && a.Kind != api.KindRoleAssignment:
-		step.Privilege = ""
-	}
+	step.Privilege = KindOf(a.Kind).privilegeOfRemoval(&a.Object, derived && !goes)
 
 	progress := Progress{Status: api.StepStatusPending, Action: api.ActionNone, Assignment: a.ID, AzureID: a.AzureID}
 	if a.Deletes(r, allEnded) {

@@ -18,10 +18,8 @@ func (r *Request) View() api.Request {
 
 		TenantID: in.TenantID, Reason: in.Reason, Reference: in.Reference, OnBehalfOf: in.OnBehalfOf,
 		ExpiresIn: in.ExpiresIn, ExpiresAt: in.ExpiresAt, Adopt: in.Adopt, OnDrift: in.OnDrift,
-		RoleAssignment: in.RoleAssignment, Delegation: in.Delegation, PolicyAssignment: in.PolicyAssignment,
-		PolicyDefinition: in.PolicyDefinition, PolicySetDefinition: in.PolicySetDefinition, PolicyExemption: in.PolicyExemption,
-		Remediation: in.Remediation, BlueprintAssignment: in.BlueprintAssignment, Removal: in.Removal,
 	}
+	CopyKinds(&view, in)
 	if r.ApprovalsRequired > 0 {
 		view.Approval = &api.Approval{Required: r.ApprovalsRequired, Given: len(r.Approvers), ApprovedBy: r.approvedBy()}
 		if r.Status == api.RequestStatusAwaitingApproval {

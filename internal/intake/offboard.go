@@ -72,16 +72,18 @@ func (in *Intake) OffboardTenant(ctx context.Context, s Submission, tenant uuid.
 		}
 	}
 	slices.SortStableFunc(targets, func(a, b *governance.Assignment) int {
-		return cmp.Compare(slices.Index(removalOrder, a.Kind), slices.Index(removalOrder, b.Kind))
+		return removalOrder(a.Kind, b.Kind)
 	})
 	how.Reason = cmp.Or(how.Reason, "Offboarding the tenant.")
 	return in.offboard(ctx, s, targets, how)
 }
 
-// removalOrder puts each kind before those that it can be built on.
-var removalOrder = []api.Kind{
-	api.KindPolicyExemption, api.KindBlueprintAssignment, api.KindPolicyAssignment,
-	api.KindPolicySetDefinition, api.KindPolicyDefinition, api.KindRoleAssignment, api.KindDelegation,
+// removalOrder puts first a holder that was never finished, which has no kind here.
+func removalOrder(a, b api.Kind) int {
+	if a == "" || b == "" {
+		return cmp.Compare(a, b)
+	}
+	return governance.RemovalOrder(governance.KindOf(a), governance.KindOf(b))
 }
 
 func (in *Intake) current(ctx context.Context, v store.Visible, filter store.AssignmentFilter) ([]*governance.Assignment, error) {
@@ -103,7 +105,7 @@ func (in *Intake) offboard(ctx context.Context, s Submission, targets []*governa
 		s.Inputs = append(s.Inputs, api.RequestInput{
 			TenantID: a.ID.Tenant, Reason: how.Reason, Removal: &api.Removal{AssignmentID: a.ID.String(), Release: release},
 		})
-		if subscription := a.Scope.Container().Key(); a.Kind == api.KindDelegation {
+		if subscription := a.Scope.Container().Key(); governance.KindOf(a.Kind).Access == governance.AccessForManager {
 			s.After[i] = others[subscription]
 		} else {
 			others[subscription] = append(others[subscription], a.ID)

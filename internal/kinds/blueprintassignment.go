@@ -35,12 +35,10 @@ const (
 	takesOver = "It takes over %s."
 )
 
-var blueprintResources = []*Resource{blueprintAssignments, resourceGroups, stacks}
-
 // blueprintAssignments holds the parts of a blueprint. It is the first step of its plan.
 var blueprintAssignments = &Resource{
-	Type:    blueprintAssignmentType,
-	Virtual: true,
+	Type:     blueprintAssignmentType,
+	Strategy: virtual{},
 	fields: []field{
 		{name: "blueprint", normal: caseless},
 		{name: "version", normal: caseless},

@@ -18,10 +18,7 @@ import (
 
 const delegating = "it delegates access to another tenant"
 
-func delegationKey(scope string) string {
-	parsed, _ := armid.ParseScope(scope) // a bad scope is refused when its request is planned
-	return "delegation|" + parsed.Container().Key()
-}
+func delegationKey(scope armid.Scope) string { return "delegation|" + scope.Container().Key() }
 
 // delegationID is where Tenantry puts a delegation. Its scope and its offer's name make it one thing, as they do in Azure.
 func (p *Planner) delegationID(scope armid.Scope, name string) armid.ID {
@@ -52,7 +49,7 @@ func planDelegation(p *planning) {
 	wanted.Eligible = p.eligibleAuthorizations(in.EligibleAuthorizations)
 	if witness && p.plan.Term.Timed() && !slices.ContainsFunc(wanted.Authorizations, EndsDelegations) {
 		p.fault("/authorizations", "DeleteRoleRequired",
-			"This tenant has no customerCredential, so Tenantry can end a delegation on time only if that gives it the role %s. Add that role, or leave out the expiry.", azure.RegistrationDeleteRole)
+			"This tenant has no customerCredential, so Tenantry can end a delegation on time only if that gives it the role %s. Add that role, or leave out the expiry.", governance.RegistrationDeleteRole)
 	}
 	if !p.ok() {
 		return
@@ -166,7 +163,7 @@ func (p *planning) authorizations(given []api.Authorization) []api.Authorization
 		p.realPrincipal(field, entry.PrincipalID)
 		entry.RoleDefinitionID = p.delegableRole(field+"/roleDefinitionId", entry.RoleDefinitionID, true)
 		field += "/delegatedRoleDefinitionIds"
-		switch administrator, limited := sameRole(entry.RoleDefinitionID, azure.UserAccessAdministrator), len(entry.DelegatedRoleDefinitionIds) > 0; {
+		switch administrator, limited := sameRole(entry.RoleDefinitionID, governance.UserAccessAdministrator), len(entry.DelegatedRoleDefinitionIds) > 0; {
 		case administrator && !limited:
 			p.fault(field, "DelegatedRolesRequired", "User Access Administrator can be delegated only with the roles that it may grant. List them.")
 		case !administrator && limited:
@@ -226,7 +223,7 @@ func (p *planning) delegableRole(field, text string, administratorAllowed bool) 
 	}
 	role, err := p.arm.BuiltInRole(p.ctx, id)
 	switch {
-	case !p.answered(field, err) || (administratorAllowed && id == azure.UserAccessAdministrator):
+	case !p.answered(field, err) || (administratorAllowed && id == governance.UserAccessAdministrator):
 	case role == nil:
 		p.fault(field, "RoleNotDelegable", "%s is not a built-in role, and Lighthouse delegates no others.", id)
 	case role.Undelegable() != "":

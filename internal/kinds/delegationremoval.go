@@ -22,7 +22,7 @@ func (p *planning) delegationRemoval() {
 		return
 	}
 	site := Site{p.Azure, p.Tenant}
-	parting, err := partWithDelegation(p.ctx, p.Planner, site, target)
+	planned, err := delegationDeletion(p.ctx, p.Planner, site, target)
 	if problem := governance.AsProblem(err); problem != nil {
 		// It is no refusal, for that would keep a whole offboarding from starting.
 		p.warn("As things are, this removal will fail. %s", problem.Error())
@@ -32,11 +32,11 @@ func (p *planning) delegationRemoval() {
 		return
 	}
 	if !noCustomerCredential(site) {
-		p.plan.Removal.Mends = parting.Mends
+		p.plan.Removal.Mends = planned.onboardAgain
 		return
 	}
 	p.warn("Only the customer can delete the offer's registration definition, so it is released and stays in Azure. It gives no access by itself.")
-	for _, name := range parting.harms {
+	for _, name := range planned.harms {
 		p.warn("The delegation %q gives a principal the same role, and Azure may take that away too. Have the customer deploy it again afterwards; POST /v1/tenants/%s/verify shows whether Tenantry's own access works.", name, p.Tenant.ID)
 	}
 }
@@ -55,31 +55,31 @@ func forecastDelegationRemoval(l governance.Ledger, r *governance.Request) {
 	}
 }
 
-// partWithDelegation checks that a delegation can be deleted, and finds those that may lose access with it.
-func partWithDelegation(ctx context.Context, p *Planner, site Site, a *governance.Assignment) (parting Parting, _ error) {
-	arm, err := delegationClient(site, nil)
+// delegationDeletion checks that a delegation can be deleted, and finds those that may lose access with it.
+func delegationDeletion(ctx context.Context, p *Planner, site Site, a *governance.Assignment) (planned deletion, _ error) {
+	arm, err := delegationClient(site)
 	if err != nil {
-		return parting, err
+		return planned, err
 	}
 	witness := noCustomerCredential(site)
 	all, err := delegationsAround(ctx, arm, a.Scope)
 	switch {
 	case witness && ShutOut(err) && a.InDoubt(): // a delete that got no answer has ended our access
-		return Parting{Gone: true}, nil
+		return deletion{gone: true}, nil
 	case witness && ShutOut(err):
-		return parting, customerMustRemove(a, "can no longer read it")
+		return planned, customerMustRemove(a, "can no longer read it")
 	case err != nil:
-		return parting, err
+		return planned, err
 	}
 	going := offerIn(a.Body)
 	if own := all.withID(a.AzureID); own != nil {
 		going = offerOf(&own.Delegation)
 	} else if witness {
-		return Parting{Gone: true}, nil
+		return deletion{gone: true}, nil
 	}
 	if witness {
 		if err := mayEndDelegation(ctx, arm, site, all, a); err != nil {
-			return parting, err
+			return planned, err
 		}
 	}
 
@@ -90,7 +90,7 @@ func partWithDelegation(ctx context.Context, p *Planner, site Site, a *governanc
 			continue
 		}
 		if witness {
-			parting.harms = append(parting.harms, other.Name)
+			planned.harms = append(planned.harms, other.Name)
 			continue
 		}
 		id := armid.ID{Scope: other.Scope, Type: armid.RegistrationAssignment, Name: path.Base(other.ID)}
@@ -99,9 +99,9 @@ func partWithDelegation(ctx context.Context, p *Planner, site Site, a *governanc
 			Assignment: governance.AssignmentIDFor(site.Tenant.ID, p.delegationID(other.Scope, other.Name).Key()),
 		}
 		step.Summary = fmt.Sprintf("Onboarding %q again, since it shares a principal and role with %q", other.Name, going.Name)
-		parting.Mends = append(parting.Mends, step)
+		planned.onboardAgain = append(planned.onboardAgain, step)
 	}
-	return parting, nil
+	return planned, nil
 }
 
 // mayEndDelegation refuses at once a delete for which the managing tenant has no right.
@@ -119,7 +119,7 @@ func mayEndDelegation(ctx context.Context, arm *azure.Client, site Site, all sta
 		return s.ManagedBy == manager && s.Scope.Contains(a.Scope) && slices.ContainsFunc(s.Authorizations, EndsDelegations)
 	})
 	if delegated == nil || !permissions.Allows(string(armid.RegistrationAssignment)+"/delete") {
-		return customerMustRemove(a, "lacks the role "+azure.RegistrationDeleteRole.String())
+		return customerMustRemove(a, "lacks the role "+governance.RegistrationDeleteRole.String())
 	}
 	return nil
 }
@@ -129,12 +129,12 @@ func customerMustRemove(a *governance.Assignment, because string) error {
 		"Tenantry has no customerCredential here and %s, so only the customer can delete %s, under Service providers in the Azure portal. Once they have, remove it here with release.", because, a.AzureID)
 }
 
-// partWithOffer leaves a definition that only the customer can delete, or that someone else has also assigned.
-func partWithOffer(ctx context.Context, _ *Planner, site Site, a *governance.Assignment) (Parting, error) {
+// offerDeletion leaves a definition that only the customer can delete, or that someone else has also assigned.
+func offerDeletion(ctx context.Context, _ *Planner, site Site, a *governance.Assignment) (deletion, error) {
 	customer, ok := site.Azure.AsCustomer(site.Tenant)
 	if !ok || a.Origin != api.OriginAdopted {
-		return Parting{Stays: !ok}, nil
+		return deletion{stays: !ok}, nil
 	}
 	all, err := delegationsIn(ctx, customer, a.Scope)
-	return Parting{Stays: all.sharing(a.AzureID, "") != nil}, err
+	return deletion{stays: all.sharing(a.AzureID, "") != nil}, err
 }

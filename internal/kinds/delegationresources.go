@@ -4,47 +4,23 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
-var delegationResources = []*Resource{registrationDefinitions, registrationAssignments, resourceProviders}
-
-var registrationDefinitions = &Resource{
-	Type:      armid.RegistrationDefinition,
-	fields:    offerFields,
-	Client:    delegationClient,
-	Witnessed: noCustomerCredential,
-	Twin:      findOffer,
-	Stale: func(want, have json.RawMessage) bool {
-		wanted := open[offer](want).Properties.labels()
-		return len(wanted) > 0 && !maps.Equal(wanted, open[offer](have).Properties.labels())
-	},
-	BeforeDelete: partWithOffer,
-}
+var registrationDefinitions = &Resource{Type: armid.RegistrationDefinition, Strategy: delegatedOffer{}, fields: offerFields}
 
 var registrationAssignments = &Resource{
-	Type:      armid.RegistrationAssignment,
-	fields:    []field{{name: "registrationDefinition", normal: normalOffer}},
-	Client:    delegationClient,
-	Witnessed: noCustomerCredential,
-	Twin:      findDelegation,
-	Stale:     func(_, have json.RawMessage) bool { return !inForce(have) },
+	Type:     armid.RegistrationAssignment,
+	fields:   []field{{name: "registrationDefinition", normal: normalOffer}},
+	Strategy: delegatedScope{},
 	// An assignment keeps its definition, which for an adopted one has another's GUID.
-	Merge: func(_, have json.RawMessage) json.RawMessage { return have },
-	Sent: func(body json.RawMessage) json.RawMessage {
-		return encode(envelope[registration]{Properties: registration{DefinitionID: open[registration](body).Properties.DefinitionID}})
-	},
-	Needed:       stillDelegated,
-	Ready:        delegationWorks,
-	BeforeDelete: partWithDelegation,
-	Spec: func(scope armid.Scope, _ string, object json.RawMessage) json.RawMessage {
+	merge: func(_, have json.RawMessage) json.RawMessage { return have },
+	toSpec: func(scope armid.Scope, _ string, object json.RawMessage) json.RawMessage {
 		return encode(offerIn(object).spec(scope))
 	},
 }
@@ -55,7 +31,7 @@ func noCustomerCredential(site Site) bool {
 }
 
 // delegationClient is the customer's own client or, failing that, the managing tenant's.
-func delegationClient(site Site, _ *governance.Step) (*azure.Client, error) {
+func delegationClient(site Site) (*azure.Client, error) {
 	if customer, ok := site.Azure.AsCustomer(site.Tenant); ok {
 		return customer, nil
 	}
@@ -69,7 +45,7 @@ func inForce(assignment json.RawMessage) bool {
 
 // stillDelegated keeps a delegation that has been removed meanwhile from being onboarded again.
 func stillDelegated(ctx context.Context, site Site, step *governance.Step) (bool, error) {
-	arm, err := delegationClient(site, step)
+	arm, err := delegationClient(site)
 	if err != nil {
 		return false, err
 	}
@@ -80,7 +56,7 @@ func stillDelegated(ctx context.Context, site Site, step *governance.Step) (bool
 // delegationWorks waits until the managing tenant's token has the roles that the
 // delegation gives it, and sees the delegation as it is now. A token does not
 // tell its groups, so one that does not name Tenantry is held only to the second, where it can be seen at all.
-func delegationWorks(ctx context.Context, site Site, step *governance.Step, _ api.Outputs) error {
+func delegationWorks(ctx context.Context, site Site, step *governance.Step) error {
 	wanted := offerIn(step.Body)
 	if manager, _ := site.Azure.ManagingTenant(site.Tenant); !site.Tenant.Lighthouse() || manager != wanted.ManagedBy {
 		return nil

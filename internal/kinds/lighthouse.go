@@ -11,6 +11,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/governance"
 )
 
 // How old a reading of the delegations may be: to accept a request, and to refuse one.
@@ -105,7 +106,7 @@ func (p *planning) plannedDelegations(scope armid.Scope) []azure.Delegation {
 
 func (p *planning) followDelegations(scope armid.Scope, matters func(armid.Scope) bool) (planned []azure.Delegation) {
 	manager, _ := p.Azure.ManagingTenant(p.Tenant)
-	for _, plan := range p.earlier(delegationKey(scope.String())) {
+	for _, plan := range p.earlier(delegationKey(scope)) {
 		step := &plan.Steps[len(plan.Steps)-1]
 		delegation := offerIn(step.Body).at(step.Scope)
 		if delegation.ManagedBy != manager || !matters(step.Scope) {
@@ -190,7 +191,7 @@ var usedActions = func() (actions []string) {
 
 // honoured reports whether the permissions hold what an authorization gives.
 func honoured(ctx context.Context, arm *azure.Client, permissions *azure.Role, granted api.Authorization) (bool, error) {
-	if sameRole(granted.RoleDefinitionID, azure.UserAccessAdministrator) {
+	if sameRole(granted.RoleDefinitionID, governance.UserAccessAdministrator) {
 		return permissions.Allows(string(armid.RoleAssignment) + "/write"), nil
 	}
 	role, err := delegatedRole(ctx, arm, granted)
@@ -201,7 +202,7 @@ func honoured(ctx context.Context, arm *azure.Client, permissions *azure.Role, g
 // Allows reports whether an authorization permits an action. Through Lighthouse,
 // User Access Administrator does nothing but read, and grant its delegated roles.
 func Allows(ctx context.Context, arm *azure.Client, granted api.Authorization, action string) (bool, error) {
-	if sameRole(granted.RoleDefinitionID, azure.UserAccessAdministrator) {
+	if sameRole(granted.RoleDefinitionID, governance.UserAccessAdministrator) {
 		return strings.HasSuffix(action, "/read") || strings.HasPrefix(action, string(armid.RoleAssignment)+"/"), nil
 	}
 	role, err := delegatedRole(ctx, arm, granted)
@@ -217,7 +218,7 @@ func delegatedRole(ctx context.Context, arm *azure.Client, granted api.Authoriza
 // Grantable returns the roles that an authorization lets its principal grant to managed identities.
 func Grantable(granted api.Authorization) (roles []uuid.UUID) {
 	for _, text := range granted.DelegatedRoleDefinitionIds {
-		if role, _, err := armid.ParseRole(text); err == nil && sameRole(granted.RoleDefinitionID, azure.UserAccessAdministrator) {
+		if role, _, err := armid.ParseRole(text); err == nil && sameRole(granted.RoleDefinitionID, governance.UserAccessAdministrator) {
 			roles = append(roles, role)
 		}
 	}
@@ -226,7 +227,7 @@ func Grantable(granted api.Authorization) (roles []uuid.UUID) {
 
 // EndsDelegations reports whether an authorization lets its principal remove a delegation.
 func EndsDelegations(granted api.Authorization) bool {
-	return sameRole(granted.RoleDefinitionID, azure.RegistrationDeleteRole)
+	return sameRole(granted.RoleDefinitionID, governance.RegistrationDeleteRole)
 }
 
 func sameRole(text string, role uuid.UUID) bool {

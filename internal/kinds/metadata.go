@@ -49,7 +49,7 @@ func metadataMark(object json.RawMessage) string {
 	return mark
 }
 
-// namedSpec is Spec for a policy object: its scope, its name and its fields, as far as a T has them.
+// namedSpec is toSpec for a policy object: its scope, its name and its fields, as far as a T has them.
 func namedSpec[T any](typ armid.Type) func(armid.Scope, string, json.RawMessage) json.RawMessage {
 	return func(scope armid.Scope, name string, object json.RawMessage) json.RawMessage {
 		return as[T](ResourceOf(typ).spec(object, members{

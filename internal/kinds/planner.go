@@ -1,12 +1,7 @@
-// Package kinds turns requests into steps, and knows the ARM resources that
-// steps are about. A kind only expands; a resource only names and compares.
+// Package kinds turns requests into steps, and knows the resources that steps are
+// about. A kind only expands. A resource compares, and has a strategy that writes it.
 //
-// To add a kind:
-//  1. Give it a schema in api/openapi.yaml, and a field in RequestInput, Request and Assignment.
-//  2. Write its file here: a function that checks the input and adds steps.
-//  3. List it in kindsOf, and any new resource in resources and in package azure's versions.
-//  4. Copy the field in governance's Request.View.
-//  5. Add a line to the lifecycle suite in internal/e2e, and a file to examples/.
+// docs/adding-a-kind.md has the recipe for a new kind.
 package kinds
 
 import (
@@ -18,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 )
@@ -50,46 +46,13 @@ type Planned struct {
 // may read there, and otherwise nil. It tries the given tenant first.
 type Readable func(ctx context.Context, first *governance.Tenant, subscription uuid.UUID) (*governance.Tenant, error)
 
-// kind is the kind that a request names.
-type kind struct {
-	name api.Kind
-	plan func(*planning)
-	// provides is the key under which later requests of a batch find what this one makes.
-	provides string
-}
-
-func kindsOf(in *api.RequestInput) (found []kind) {
-	add := func(name api.Kind, plan func(*planning), provides string) {
-		found = append(found, kind{name, plan, provides})
+// provides returns the key under which later requests of a batch find what this one makes.
+func provides(kind *governance.Kind, in *api.RequestInput) string {
+	scope, _ := armid.ParseScope(kind.Text(in, "scope")) // a bad scope is refused when its request is planned
+	if kind.Access == governance.AccessForManager {
+		return delegationKey(scope)
 	}
-	if in.RoleAssignment != nil {
-		add(api.KindRoleAssignment, planRoleAssignment, "")
-	}
-	if k := in.Delegation; k != nil {
-		add(api.KindDelegation, planDelegation, delegationKey(k.Scope))
-	}
-	if k := in.PolicyAssignment; k != nil {
-		add(api.KindPolicyAssignment, planPolicyAssignment, namedKey(k.Scope, policyAssignments, k.Name))
-	}
-	if k := in.PolicyDefinition; k != nil {
-		add(api.KindPolicyDefinition, planPolicyDefinition, namedKey(k.Scope, policyDefinitions, k.Name))
-	}
-	if k := in.PolicySetDefinition; k != nil {
-		add(api.KindPolicySetDefinition, planPolicySetDefinition, namedKey(k.Scope, policySetDefinitions, k.Name))
-	}
-	if in.PolicyExemption != nil {
-		add(api.KindPolicyExemption, planPolicyExemption, "")
-	}
-	if in.Remediation != nil {
-		add(api.KindRemediation, planRemediation, "")
-	}
-	if in.BlueprintAssignment != nil {
-		add(api.KindBlueprintAssignment, planBlueprintAssignment, "")
-	}
-	if in.Removal != nil {
-		add(api.KindRemoval, planRemoval, "")
-	}
-	return found
+	return armid.ID{Scope: scope, Type: kind.Resource.Type, Name: strings.TrimSpace(kind.Text(in, "name"))}.Key()
 }
 
 // readPatience is how long planning waits for ARM's read budget before it tells the caller to come back.
@@ -102,10 +65,10 @@ func (p *Planner) Plan(ctx context.Context, readable Readable, orders ...Order) 
 	plannings := make([]*planning, len(orders))
 	for i, order := range orders {
 		one := &planning{Planner: p, Order: order, ctx: azure.Patient(ctx, readPatience), readable: readable, batch: b, position: i}
-		plannings[i], one.kinds = one, kindsOf(order.Input)
-		if len(one.kinds) == 1 && one.kinds[0].provides != "" {
+		plannings[i], one.kinds = one, governance.KindsIn(order.Input)
+		if len(one.kinds) == 1 && len(orders) > 1 {
 			one.done = make(chan struct{})
-			key := provision{order.Tenant.ID, one.kinds[0].provides}
+			key := provision{order.Tenant.ID, provides(one.kinds[0], order.Input)}
 			b.providers[key] = append(b.providers[key], provider{i, one.done})
 		}
 	}
@@ -153,10 +116,10 @@ func (p *planning) earlier(key string) (plans []*governance.Plan) {
 	return plans
 }
 
-func kindNames(kinds []kind) string {
+func kindNames(kinds []*governance.Kind) string {
 	names := make([]string, len(kinds))
 	for i, k := range kinds {
-		names[i] = string(k.name)
+		names[i] = string(k.Name)
 	}
 	return strings.Join(names, " and ")
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sosodev/duration"
 
-	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
@@ -28,7 +27,7 @@ type planning struct {
 
 	batch    *batch
 	position int
-	kinds    []kind
+	kinds    []*governance.Kind
 	done     chan struct{}
 
 	// root is the pointer to the kind's field. Fields are named from there.
@@ -60,15 +59,15 @@ func (p *planning) run() {
 	}
 	kind := p.kinds[0]
 	p.plan.Adopt = p.Input.Adopt
-	p.term(kind.name)
-	p.root = "/" + string(kind.name)
+	p.term(kind)
+	p.root = "/" + string(kind.Name)
 	if p.arm, p.err = p.Azure.For(p.Tenant); p.err == nil {
-		kind.plan(p)
+		implementations[kind.Name].plan(p)
 	}
 	if p.err == nil {
 		p.err = p.faults.Err(governance.Invalid)
 	}
-	*result = Planned{kind.name, p.plan, p.err}
+	*result = Planned{kind.Name, p.plan, p.err}
 }
 
 // fault notes that a field, such as "/scope", is wrong.
@@ -111,6 +110,7 @@ func (p *planning) add(step governance.Step) int {
 	if step.Goal == governance.Present && step.Name != "" {
 		step.Assignment = p.assignmentID(step.ID())
 	}
+	step.Privilege = governance.KindOf(step.Kind).PrivilegeOfStep(step.Privilege)
 	if p.plan.Adopt && step.Privilege == "" && !step.NewIdentity {
 		step.Privilege = adopting
 	}
@@ -156,12 +156,12 @@ func (p *planning) atHome(field string, scope armid.Scope) bool {
 // longestTerm keeps ends within what every store and client can represent.
 const longestTerm = 100 * 365 * 24 * time.Hour
 
-func (p *planning) term(kind api.Kind) {
+func (p *planning) term(kind *governance.Kind) {
 	in := p.Input
-	if kind == api.KindRemoval || kind == api.KindRemediation {
+	if kind.RunsOnce {
 		for field, given := range map[string]bool{"/expiresIn": in.ExpiresIn != "", "/expiresAt": !in.ExpiresAt.IsZero(), "/adopt": in.Adopt, "/onDrift": in.OnDrift != ""} {
 			if given {
-				p.fault(field, "NotForThisKind", "A %s leaves nothing to look after, so leave out %s.", kind, field[1:])
+				p.fault(field, "NotForThisKind", "A %s leaves nothing to look after, so leave out %s.", kind.Name, field[1:])
 			}
 		}
 		return

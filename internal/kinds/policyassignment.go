@@ -123,21 +123,21 @@ var policyAssignments = &Resource{
 		{name: "identity", top: true, normal: normalIdentity},
 		{name: "location", top: true, normal: region, sticky: true, immutable: true},
 	},
-	Mark: metadataMark,
+	Strategy: markedInMetadata,
 	// A location stays once it is set, and ARM refuses an update that drops it.
-	Merge: func(want, have json.RawMessage) json.RawMessage {
+	merge: func(want, have json.RawMessage) json.RawMessage {
 		if location := open[struct{}](have).Location; location != "" {
 			return setMember(want, []string{"location"}, encode(location))
 		}
 		return want
 	},
-	Learn: func(_ *governance.Object, object json.RawMessage) api.Outputs {
+	learn: func(_ *governance.Object, object json.RawMessage) api.Outputs {
 		if principal := identityOf(object).principal(); principal != "" {
 			return api.Outputs{principalOutput: encode(principal)}
 		}
 		return nil
 	},
-	Spec: func(scope armid.Scope, name string, object json.RawMessage) json.RawMessage {
+	toSpec: func(scope armid.Scope, name string, object json.RawMessage) json.RawMessage {
 		spec := membersOf(namedSpec[api.PolicyAssignment](armid.PolicyAssignment)(scope, name, object))
 		if delete(spec, "identity"); normalIdentity(membersOf(object)["identity"]) != nil {
 			spec["identity"] = encode(identityOf(object).asRequested())

@@ -23,8 +23,6 @@ const (
 	largestPolicyBody    = 1 << 20
 )
 
-var policyResources = []*Resource{policyDefinitions, policySetDefinitions, policyExemptions, remediations}
-
 // defined is the properties that a definition and an initiative share.
 type defined struct {
 	PolicyType  string          `json:"policyType"`
@@ -143,8 +141,8 @@ func definitionResource[T any](typ armid.Type, own ...field) *Resource {
 			{name: "version", defaulted: true},
 			{name: "parameters", normal: normalDeclarations},
 		}, own),
-		Mark: metadataMark,
-		Spec: namedSpec[T](typ),
+		Strategy: markedInMetadata,
+		toSpec:   namedSpec[T](typ),
 		// Whether it is in use cannot be known, since others' assignments may use it.
 		weakens: func(changes []api.Difference) string {
 			if ResourceOf(typ).Substantial(changes) {

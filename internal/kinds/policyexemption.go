@@ -75,8 +75,8 @@ var policyExemptions = &Resource{
 		{name: "resourceSelectors", normal: normalSelectors[api.ResourceSelector]},
 		{name: "assignmentScopeValidation", normal: caseless, absent: `"default"`},
 	},
-	Mark: metadataMark,
-	Spec: namedSpec[api.PolicyExemption](armid.PolicyExemption),
+	Strategy: markedInMetadata,
+	toSpec:   namedSpec[api.PolicyExemption](armid.PolicyExemption),
 }
 
 // instant is for a time, which ARM writes in UTC with up to seven decimals.

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -44,12 +45,22 @@ func (p *planning) registered(kind api.Kind, scope armid.Scope, typ armid.Type) 
 	return []int{p.add(step)}
 }
 
-var resourceProviders = &Resource{
-	Type: armid.ResourceProvider,
-	Client: func(site Site, step *governance.Step) (*azure.Client, error) {
-		if step.Kind == api.KindDelegation {
-			return delegationClient(site, step)
-		}
-		return site.Azure.For(site.Tenant)
-	},
+var resourceProviders = &Resource{Type: armid.ResourceProvider, Strategy: registering{}}
+
+// registering is the strategy of a resource provider. Registering one again does no harm, so it is not read first.
+type registering struct{ onARM }
+
+func (registering) client(site Site, step *governance.Step) (*azure.Client, error) {
+	if step.Kind == api.KindDelegation {
+		return delegationClient(site)
+	}
+	return site.Azure.For(site.Tenant)
+}
+
+func (registering) Ensure(ctx context.Context, a *Attempt) Result {
+	c, err := a.connectToWrite(ctx)
+	if err != nil {
+		return Result{Err: err}
+	}
+	return c.create(ctx, nil)
 }

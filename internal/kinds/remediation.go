@@ -165,27 +165,13 @@ func (t *remediationTask) outcome() string {
 
 var remediations = &Resource{
 	Type:     armid.Remediation,
-	Patience: 24 * time.Hour,
-	Learn: func(_ *governance.Object, object json.RawMessage) api.Outputs {
+	Strategy: task{outcome: remediationOutcome, patience: 24 * time.Hour},
+	learn: func(_ *governance.Object, object json.RawMessage) api.Outputs {
 		task := open[remediationTask](object).Properties
 		counts := task.DeploymentStatus
 		return api.Outputs{
 			"outcome": encode(task.outcome()), "totalDeployments": encode(counts.TotalDeployments),
 			"successfulDeployments": encode(counts.SuccessfulDeployments), "failedDeployments": encode(counts.FailedDeployments),
-		}
-	},
-	Outcome: func(object json.RawMessage) *governance.Problem {
-		shown := open[remediationTask](object)
-		switch task, counts := &shown.Properties, shown.Properties.DeploymentStatus; task.outcome() {
-		case taskFailed:
-			return governance.Refuse(governance.Conflict, "", "RemediationFailed",
-				"The task ended as %s: %d of %d deployments succeeded and %d failed. Azure lists the reasons under %s. Check the identity's roles, then retry.",
-				task.ProvisioningState, counts.SuccessfulDeployments, counts.TotalDeployments, counts.FailedDeployments, shown.ID)
-		case taskNothingKnown:
-			return governance.Refuse(governance.Conflict, "", "NothingEvaluated",
-				"The task repaired nothing: Azure knew of no resource that is not compliant, and did not look. Ask again with the resourceDiscoveryMode ReEvaluateCompliance.")
-		default:
-			return nil
 		}
 	},
 	// Each request has its own tasks, and a second try at a step finds the first one's.
@@ -194,4 +180,19 @@ var remediations = &Resource{
 		step.Name = p.derivedName(request.String(), step.Scope.Key(), task.PolicyAssignmentID, task.PolicyDefinitionReferenceID)
 		return nil
 	},
+}
+
+func remediationOutcome(object json.RawMessage) *governance.Problem {
+	shown := open[remediationTask](object)
+	switch task, counts := &shown.Properties, shown.Properties.DeploymentStatus; task.outcome() {
+	case taskFailed:
+		return governance.Refuse(governance.Conflict, "", "RemediationFailed",
+			"The task ended as %s: %d of %d deployments succeeded and %d failed. Azure lists the reasons under %s. Check the identity's roles, then retry.",
+			task.ProvisioningState, counts.SuccessfulDeployments, counts.TotalDeployments, counts.FailedDeployments, shown.ID)
+	case taskNothingKnown:
+		return governance.Refuse(governance.Conflict, "", "NothingEvaluated",
+			"The task repaired nothing: Azure knew of no resource that is not compliant, and did not look. Ask again with the resourceDiscoveryMode ReEvaluateCompliance.")
+	default:
+		return nil
+	}
 }

@@ -29,14 +29,14 @@ func groupOf(object json.RawMessage) resourceGroup {
 }
 
 var resourceGroups = &Resource{
-	Type:   armid.ResourceGroupType,
-	Shared: true,
+	Type:     armid.ResourceGroupType,
+	Strategy: shared{},
 	fields: []field{
 		{name: "location", top: true, normal: region, immutable: true},
 		{name: "tags", top: true},
 	},
 	// A write replaces all tags, whose names ARM matches without case.
-	Merge: func(want, have json.RawMessage) json.RawMessage {
+	merge: func(want, have json.RawMessage) json.RawMessage {
 		wanted, merged := groupOf(want), groupOf(have)
 		spelled := map[string]string{}
 		for name := range merged.Tags {
@@ -51,7 +51,7 @@ var resourceGroups = &Resource{
 		merged.Location = wanted.Location
 		return encode(merged)
 	},
-	Learn: func(_ *governance.Object, object json.RawMessage) api.Outputs {
+	learn: func(_ *governance.Object, object json.RawMessage) api.Outputs {
 		return api.Outputs{tagsOutput: encode(groupOf(object).Tags)}
 	},
 }
@@ -82,7 +82,7 @@ func (b *assigning) addGroup(n *blueprint.Node, scope armid.Scope, part governan
 // keepShared corrects the forecast of a request's endings: what is shared is let go, and never deleted.
 func keepShared(r *governance.Request) {
 	for position, step := range r.Steps() {
-		if step.Goal == governance.Absent && ResourceOf(step.Resource).Shared {
+		if step.Goal == governance.Absent && ResourceOf(step.Resource).Shared() {
 			r.Progress[position].Action = api.ActionNone
 		}
 	}

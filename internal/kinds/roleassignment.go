@@ -149,25 +149,27 @@ var roleAssignments = &Resource{
 		{name: "description", cosmetic: true},
 		{name: "condition"},
 	},
-	Check: func(ctx context.Context, site Site, step *governance.Step) error {
-		return refuseOwnPrincipal(ctx, site, step.Principals[0])
+	Strategy: derivedName{
+		existsCode: "RoleAssignmentExists",
+		find:       findGrant,
+		check: func(ctx context.Context, site Site, step *governance.Step) error {
+			return refuseOwnPrincipal(ctx, site, step.Principals[0])
+		},
 	},
-	Exists: func(err *azure.Error) bool { return err.Code == "RoleAssignmentExists" },
-	Twin:   findGrant,
 	// What Azure cannot change must be sent again as it is.
-	Merge: func(want, have json.RawMessage) json.RawMessage {
+	merge: func(want, have json.RawMessage) json.RawMessage {
 		merged, existing := open[grant](want).Properties, open[grant](have).Properties
 		merged.PrincipalType, merged.Identity = cmp.Or(existing.PrincipalType, merged.PrincipalType), cmp.Or(existing.Identity, merged.Identity)
 		return encode(envelope[grant]{Properties: merged})
 	},
-	Learn: func(wanted *governance.Object, object json.RawMessage) api.Outputs {
+	learn: func(wanted *governance.Object, object json.RawMessage) api.Outputs {
 		have := open[grant](object)
 		if !strings.EqualFold(have.Name, wanted.Name) {
 			wanted.CrossTenant = wanted.CrossTenant && have.Properties.Identity != ""
 		}
 		return learnUntyped(wanted, object)
 	},
-	Spec: func(scope armid.Scope, _ string, object json.RawMessage) json.RawMessage {
+	toSpec: func(scope armid.Scope, _ string, object json.RawMessage) json.RawMessage {
 		g := open[grant](object).Properties
 		principal, _ := armid.ParseGUID(g.PrincipalID) // ARM has accepted it
 		return encode(api.RoleAssignment{

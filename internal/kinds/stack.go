@@ -73,21 +73,13 @@ var stacks = &Resource{
 		// A stack whose deployment failed is there, and is not what was wanted.
 		{name: "provisioningState", normal: caseless, absent: `"succeeded"`},
 	},
-	Patience: 6 * time.Hour,
-	Mark:     func(object json.RawMessage) string { return groupOf(object).Tags[markKey] },
-	// A reference can be a late value, and a vault's subscription can move while a request waits.
-	Check: func(ctx context.Context, site Site, step *governance.Step) error {
-		arm, err := site.Azure.For(site.Tenant)
-		for _, value := range membersOf(open[stackProperties](step.Body).Properties.Parameters) {
-			if reference, notOne := params.ParseReference(value); notOne == nil && err == nil {
-				vault, _ := armid.ParseScope(reference.KeyVault.ID) // Home refuses what is no scope
-				_, err = arm.Home(ctx, vault)
-			}
-		}
-		return err
+	Strategy: callerNamed{
+		mark:     func(object json.RawMessage) string { return groupOf(object).Tags[markKey] },
+		check:    checkVaults,
+		patience: 6 * time.Hour,
 	},
 	// Templates often put keys in outputs that are not marked secure, so only those that are read are kept.
-	Learn: func(wanted *governance.Object, object json.RawMessage) api.Outputs {
+	learn: func(wanted *governance.Object, object json.RawMessage) api.Outputs {
 		var spec stackSpec
 		_ = json.Unmarshal(wanted.Spec, &spec) // it was encoded here
 		kept := api.Outputs{}
@@ -98,6 +90,18 @@ var stacks = &Resource{
 		}
 		return kept
 	},
+}
+
+// checkVaults is needed because a reference can be a late value, and a vault's subscription can move while a request waits.
+func checkVaults(ctx context.Context, site Site, step *governance.Step) error {
+	arm, err := site.Azure.For(site.Tenant)
+	for _, value := range membersOf(open[stackProperties](step.Body).Properties.Parameters) {
+		if reference, notOne := params.ParseReference(value); notOne == nil && err == nil {
+			vault, _ := armid.ParseScope(reference.KeyVault.ID) // Home refuses what is no scope
+			_, err = arm.Home(ctx, vault)
+		}
+	}
+	return err
 }
 
 // stackParameters leaves out the type that ARM adds, and blank values, which it hides if they are secure.

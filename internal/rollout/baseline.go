@@ -39,10 +39,10 @@ func newBaseline(input *api.RolloutInput) (*baseline, governance.Faults) {
 	for i := range input.Requests {
 		f := filling{subscription: uuid.New()}
 		in := f.request(&input.Requests[i])
-		for kind, text := range f.scopes {
-			scope, _ := armid.ParseScope(text) // what is no scope is in no subscription
+		for _, kind := range governance.KindsIn(&in) {
+			scope, _ := armid.ParseScope(kind.Text(&in, "scope")) // what is no scope is in no subscription
 			if subscription, _ := scope.Subscription(); subscription != f.subscription {
-				faults.Add(governance.Pointer("/requests", i)+"/"+string(kind)+"/scope", "InvalidScope",
+				faults.Add(governance.Pointer("/requests", i)+"/"+string(kind.Name)+"/scope", "InvalidScope",
 					"A rollout's request runs in each target, so its scope is /subscriptions/{subscriptionId} or a scope under that.")
 			}
 		}
@@ -101,7 +101,7 @@ func (b *baseline) overridden(given, values api.Parameters) api.Parameters {
 	return all
 }
 
-var parameterPointer = regexp.MustCompile(`^/requests/\d+/(?:policy|blueprint)Assignment/parameters/([^/]+)(.*)$`)
+var parameterPointer = regexp.MustCompile(`^/requests/\d+/\w+/parameters/([^/]+)(.*)$`)
 
 // blame returns a target's problem with the faults in its tenant's overrides pointing at those.
 func (b *baseline) blame(tenant uuid.UUID, problem *governance.Problem) *governance.Problem {
@@ -119,101 +119,36 @@ func (b *baseline) blame(tenant uuid.UUID, problem *governance.Problem) *governa
 
 // parametersOf returns where a request keeps the values that overrides replace, or nil.
 func parametersOf(in *api.RequestInput) *api.Parameters {
-	switch {
-	case in.PolicyAssignment != nil:
-		return &in.PolicyAssignment.Parameters
-	case in.BlueprintAssignment != nil:
-		return &in.BlueprintAssignment.Parameters
-	default:
-		return nil
+	if named := governance.KindsIn(in); len(named) > 0 {
+		return named[0].Parameters(in)
 	}
+	return nil
 }
 
 // filling puts a subscription's id in the fields that hold ids or parameter
 // values. Policy rules, conditions and descriptions stay as they were written.
-type filling struct {
-	subscription uuid.UUID
-	// scopes has the last scope filled in for each kind.
-	scopes map[api.Kind]string
-}
+type filling struct{ subscription uuid.UUID }
 
-func (f *filling) request(r *api.RolloutRequest) api.RequestInput {
-	return api.RequestInput{
-		Reason: r.Reason, Reference: r.Reference, ExpiresIn: r.ExpiresIn, ExpiresAt: r.ExpiresAt, Adopt: r.Adopt, OnDrift: r.OnDrift,
-		RoleAssignment: edited(r.RoleAssignment, func(k *api.RoleAssignment) {
-			k.Scope, k.RoleDefinitionID = f.scope(api.KindRoleAssignment, k.Scope), f.id(k.RoleDefinitionID)
-			k.DelegatedManagedIdentityResourceID = f.id(k.DelegatedManagedIdentityResourceID)
-		}),
-		Delegation: edited(r.Delegation, func(k *api.Delegation) {
-			k.Scope = f.scope(api.KindDelegation, k.Scope)
-			k.Authorizations = each(k.Authorizations, func(a api.Authorization) api.Authorization {
-				a.RoleDefinitionID, a.DelegatedRoleDefinitionIds = f.id(a.RoleDefinitionID), each(a.DelegatedRoleDefinitionIds, f.id)
-				return a
-			})
-			k.EligibleAuthorizations = each(k.EligibleAuthorizations, func(a api.EligibleAuthorization) api.EligibleAuthorization {
-				a.RoleDefinitionID = f.id(a.RoleDefinitionID)
-				return a
-			})
-		}),
-		PolicyAssignment: edited(r.PolicyAssignment, func(k *api.PolicyAssignment) {
-			k.Scope, k.PolicyDefinitionID, k.CopyFrom = f.scope(api.KindPolicyAssignment, k.Scope), f.id(k.PolicyDefinitionID), f.id(k.CopyFrom)
-			k.NotScopes, k.IdentityRoles = each(k.NotScopes, f.id), each(k.IdentityRoles, f.id)
-			k.Identity, k.Parameters = edited(k.Identity, f.identity), f.parameters(k.Parameters)
-		}),
-		PolicyDefinition: edited(r.PolicyDefinition, func(k *api.PolicyDefinition) { k.Scope = f.scope(api.KindPolicyDefinition, k.Scope) }),
-		PolicySetDefinition: edited(r.PolicySetDefinition, func(k *api.PolicySetDefinition) {
-			k.Scope = f.scope(api.KindPolicySetDefinition, k.Scope)
-			k.PolicyDefinitions = each(k.PolicyDefinitions, func(m api.PolicySetMember) api.PolicySetMember {
-				m.PolicyDefinitionID, m.Parameters = f.id(m.PolicyDefinitionID), f.parameters(m.Parameters)
-				return m
-			})
-		}),
-		PolicyExemption: edited(r.PolicyExemption, func(k *api.PolicyExemption) {
-			k.Scope, k.PolicyAssignmentID = f.scope(api.KindPolicyExemption, k.Scope), f.id(k.PolicyAssignmentID)
-		}),
-		BlueprintAssignment: edited(r.BlueprintAssignment, func(k *api.BlueprintAssignment) {
-			k.Scope, k.Identity, k.Parameters = f.scope(api.KindBlueprintAssignment, k.Scope), edited(k.Identity, f.identity), f.parameters(k.Parameters)
-		}),
+func (f filling) request(r *api.RolloutRequest) api.RequestInput {
+	in := api.RequestInput{Reason: r.Reason, Reference: r.Reference, ExpiresIn: r.ExpiresIn, ExpiresAt: r.ExpiresAt, Adopt: r.Adopt, OnDrift: r.OnDrift}
+	governance.CopyKinds(&in, r)
+	for _, kind := range governance.KindsIn(&in) {
+		kind.EditIDs(&in, f.id)
 	}
+	return in
 }
 
-func (f *filling) id(text string) string {
+func (f filling) id(text string) string {
 	return placeholder.ReplaceAllLiteralString(text, f.subscription.String())
 }
 
-func (f *filling) scope(kind api.Kind, text string) string {
-	if f.scopes == nil {
-		f.scopes = map[api.Kind]string{}
-	}
-	f.scopes[kind] = f.id(text)
-	return f.scopes[kind]
-}
-
-func (f *filling) identity(identity *api.Identity) {
-	given := identity.UserAssignedIdentities
-	identity.UserAssignedIdentities = nil
-	for id, value := range given { // the schema allows one
-		identity.UserAssignedIdentities = map[string]json.RawMessage{f.id(id): value}
-	}
-}
-
 // parameters works on the JSON's text, in which the placeholder can stand only inside a string.
-func (f *filling) parameters(given api.Parameters) api.Parameters {
+func (f filling) parameters(given api.Parameters) api.Parameters {
 	filled := maps.Clone(given)
 	for name, value := range given {
 		filled[name] = json.RawMessage(f.id(string(value)))
 	}
 	return filled
-}
-
-// edited returns an edited copy, or nil for nil.
-func edited[T any](value *T, edit func(*T)) *T {
-	if value == nil {
-		return nil
-	}
-	edited := *value
-	edit(&edited)
-	return &edited
 }
 
 // each keeps an empty list apart from an absent one.

@@ -31,14 +31,10 @@ func QuotaKeyOf(resource armid.Type, scope armid.Scope) QuotaKey {
 	return QuotaKey{resource, scope.Key()}
 }
 
-var fixedLimits = map[armid.Type]int{
-	armid.RoleAssignment: 500, armid.PolicyAssignment: 200, armid.PolicyDefinition: 500, armid.PolicySetDefinition: 200, armid.PolicyExemption: 1000,
-}
-
 // FixedLimit returns Azure's limit on a type at each scope of a container. That on a subscription's role assignments is configured.
 func FixedLimit(resource armid.Type, container armid.Scope) (allowed int, fixed bool) {
-	allowed, fixed = fixedLimits[resource]
-	return allowed, fixed && (resource != armid.RoleAssignment || container.Level() == armid.ManagementGroup)
+	allowed = governance.KindAbout(resource).Resource.Limit
+	return allowed, allowed > 0 && (resource != armid.RoleAssignment || container.Level() == armid.ManagementGroup)
 }
 
 // Quota is a count that is near its limit.

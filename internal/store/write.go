@@ -28,12 +28,9 @@ type assignmentColumns struct {
 
 func columnsOf(a *governance.Assignment) *assignmentColumns {
 	columns := &assignmentColumns{
-		position: a.Position, scope: digest(a.Scope.Key()), expiresAt: a.EndsAt(), dueAt: a.DueAt(),
+		position: a.Position, principal: a.Grantee(), scope: digest(a.Scope.Key()), expiresAt: a.EndsAt(), dueAt: a.DueAt(),
 		checkAt: governance.Earliest(a.CheckAt, a.DoubtUntil), auxiliary: a.Auxiliary,
 		kind: string(a.Kind), status: string(a.Status), resource: string(a.Resource), container: a.Scope.Container().Key(),
-	}
-	if a.Kind == api.KindRoleAssignment {
-		columns.principal = a.Principals[0]
 	}
 	if a.AzureID != "" {
 		columns.azureID = digest(strings.ToLower(a.AzureID))

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -27,13 +26,10 @@ func (r *run) claim(l governance.Ledger, request *governance.Request) {
 		progress := &request.Progress[position]
 		if progress.Phase == governance.Sending {
 			// Its assignment stays in doubt, as begin left it.
-			method := http.MethodPut
-			if step.Goal == governance.Absent {
-				method = http.MethodDelete
-			}
-			recordWrite(l, request, position, write{method: method, id: progress.AzureID, correlation: progress.Correlation, failure: &api.Failure{
-				Code: "NoAnswer", Message: "The worker was interrupted, so this write may or may not have been sent.",
-			}})
+			interrupted := kinds.ResourceOf(step.Resource).Intent(&kinds.Attempt{Step: *step})
+			interrupted.ID = progress.AzureID
+			interrupted.Failure = &api.Failure{Code: "NoAnswer", Message: "The worker was interrupted, so this write may or may not have been sent."}
+			recordWrite(l, request, position, progress.Correlation, interrupted)
 			unlock(l, request, position)
 		}
 		if progress.Wait.ForOperator() {

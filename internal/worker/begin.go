@@ -23,22 +23,14 @@ const (
 	pausedRecheck = 5 * time.Minute
 )
 
-// task is one try at one step, with all that its calls need from the ledger.
+// task is one try at one step of the run's request.
 type task struct {
-	*run
+	kinds.Attempt
+	run      *run
 	request  *governance.Request
 	position int
-	step     governance.Step
-	progress governance.Progress
-	resource *kinds.Resource
-	site     kinds.Site
-	// before is the assignment as begin found it. For a step that has none it is empty.
-	before governance.Assignment
 	// doubt is what begin set DoubtUntil to, if it did.
 	doubt time.Time
-
-	writes []write
-	home   azure.Subscription
 }
 
 // attempt tries a step once: it records what it is about to do, calls ARM, and records what came of that.
@@ -53,11 +45,11 @@ func (r *run) attempt(ctx context.Context, position int) error {
 		return err
 	}
 
-	ctx, span := r.tracer.Start(ctx, string(t.step.Goal)+" "+string(t.step.Resource), trace.WithAttributes(attribute.Int("tenantry.step", position)))
+	ctx, span := r.tracer.Start(ctx, string(t.Step.Goal)+" "+string(t.Step.Resource), trace.WithAttributes(attribute.Int("tenantry.step", position)))
 	defer span.End()
-	result := t.act(azure.SendBy(azure.WithCorrelation(ctx, t.progress.Correlation), sendBy))
-	if result.err == nil {
-		r.noteSubscription(ctx, t.home)
+	result := t.Act(azure.SendBy(azure.WithCorrelation(ctx, t.Progress.Correlation), sendBy))
+	if result.Err == nil {
+		r.noteSubscription(ctx, t.Subscription)
 	}
 	return r.update(ctx, position, func(l governance.Ledger, request *governance.Request) {
 		t.conclude(l, request, result)
@@ -81,15 +73,16 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 		fail(l, request, position, &api.Failure{Code: "LateValueInvalid", Message: fmt.Sprintf("A value from an earlier step cannot be used: %v.", err)})
 		return nil
 	}
-	t := &task{
-		run: r, request: request, position: position, step: step, resource: kinds.ResourceOf(step.Resource),
-		site: kinds.Site{Azure: r.Planner.Azure, Tenant: l.Tenant(r.id.Tenant)},
+	t := &task{run: r, request: request, position: position}
+	t.Attempt = kinds.Attempt{
+		Resource: kinds.ResourceOf(step.Resource), Planner: r.Planner, Plan: &request.Plan, Step: step, Runner: t,
+		Site: kinds.Site{Azure: r.Planner.Azure, Tenant: l.Tenant(r.id.Tenant)},
 	}
 	a := l.Assignment(step.Assignment)
 	if progress.Phase != "" {
-		if t.progress = *progress; a != nil {
-			t.before = *a
-			_, _ = kinds.Reconcile(a, request, &t.step, l.Now()) // only for the content; it was weighed when the step began
+		if t.Progress = *progress; a != nil {
+			t.Before = *a
+			_, _ = kinds.Reconcile(a, request, &t.Step, l.Now()) // only for the content; it was weighed when the step began
 		}
 		return t
 	}
@@ -101,29 +94,29 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 		return nil
 	}
 	if step.Goal == governance.Present {
-		a = governance.Track(l, &t.step)
+		a = governance.Track(l, &t.Step)
 	}
 	if progress.Assignment = step.Assignment; len(step.Late) > 0 {
 		progress.Bound = step.Body
 	}
 	if a != nil {
-		t.before = *a
+		t.Before = *a
 	}
 	if failure := t.refusal(l, a); failure != nil {
 		fail(l, request, position, failure)
 		return nil
 	}
-	if deletes := step.Goal == governance.Absent && a.Deletes(request, step.Ends); t.resource.Virtual || (step.Goal == governance.Absent && (!deletes || t.resource.Shared)) {
-		t.conclude(l, request, t.withoutARM(deletes))
+	if result, done := t.WithoutAzure(step.Goal == governance.Absent && a.Deletes(request, step.Ends)); done {
+		t.conclude(l, request, result)
 		return nil
 	}
 
-	progress.Status, progress.Phase, progress.Correlation, progress.AzureID = api.StepStatusRunning, governance.Sending, uuid.NewString(), t.ref().ID
+	progress.Status, progress.Phase, progress.Correlation, progress.AzureID = api.StepStatusRunning, governance.Sending, uuid.NewString(), t.Intent(&t.Attempt).ID
 	if a != nil {
 		t.doubt = l.Now().Add(r.Doubt)
 		a.Lock, a.DoubtUntil = governance.Lock{Request: r.id, Step: position}, t.doubt
 	}
-	t.progress = *progress
+	t.Progress = *progress
 	return t
 }
 
@@ -143,7 +136,7 @@ func (t *task) hindrance(l governance.Ledger, a *governance.Assignment) *delay {
 
 // refusal returns why the step may not run as things are now, or nil.
 func (t *task) refusal(l governance.Ledger, a *governance.Assignment) *api.Failure {
-	r, step := t.request, &t.step
+	r, step := t.request, &t.Step
 	planned := step.Privilege
 	switch step.Goal {
 	case governance.Present:
@@ -179,10 +172,10 @@ func hasDependants(l governance.Ledger, a *governance.Assignment) bool {
 // judge asks today's rules about the step as it has turned out. Approvals do not
 // stretch to a privilege that the approved plan did not show.
 func (t *task) judge(plannedPrivilege string, now time.Time) *api.Failure {
-	verdict := t.Rules.Rules().JudgeStep(t.request, &t.step, t.site.Tenant, now)
+	verdict := t.run.Rules.Rules().JudgeStep(t.request, &t.Step, t.Site.Tenant, now)
 	switch {
-	case plannedPrivilege == "" && t.step.Privilege != "" && (verdict.Refusal != nil || verdict.Required > 0):
-		return planStale(t.step.Privilege)
+	case plannedPrivilege == "" && t.Step.Privilege != "" && (verdict.Refusal != nil || verdict.Required > 0):
+		return planStale(t.Step.Privilege)
 	case verdict.Refusal != nil:
 		return verdict.Refusal.Failure()
 	case verdict.Missing > 0:
@@ -192,18 +185,23 @@ func (t *task) judge(plannedPrivilege string, now time.Time) *api.Failure {
 	}
 }
 
-// withoutARM is the result of a step that only takes or ends holds.
-func (t *task) withoutARM(deletes bool) result {
-	res := result{action: api.ActionNone, origin: api.OriginCreated}
-	switch {
-	case t.step.Goal == governance.Absent:
-		if res.deleted = deletes && t.resource.Virtual; res.deleted {
-			res.action = api.ActionDelete
-		}
-	case !t.before.Live():
-		res.action = api.ActionCreate
-	case len(t.resource.Changes(t.step.Body, t.before.Body)) > 0:
-		res.action = api.ActionUpdate
+// Permit implements kinds.Runner.
+func (t *task) Permit(privilege string) error {
+	t.Step.Privilege = privilege
+	if failure := t.judge("", time.Now()); failure != nil {
+		return governance.Refuse(governance.Conflict, "", failure.Code, "%s", failure.Message)
 	}
-	return res
+	return nil
+}
+
+// Follow implements kinds.Runner.
+func (t *task) Follow(ctx context.Context, steps []governance.Step) error {
+	return t.run.update(ctx, t.position, func(l governance.Ledger, r *governance.Request) {
+		for _, step := range steps {
+			if !l.Assignment(step.Assignment).Live() {
+				step.Assignment = governance.AssignmentID{} // there is no lock to take
+			}
+			r.Mend(t.position, step)
+		}
+	}, nil)
 }

@@ -26,39 +26,36 @@ const (
 )
 
 // conclude records what came of the task.
-func (t *task) conclude(l governance.Ledger, r *governance.Request, res result) {
-	progress, a := &r.Progress[t.position], l.Assignment(t.step.Assignment)
+func (t *task) conclude(l governance.Ledger, r *governance.Request, res kinds.Result) {
+	progress, a := &r.Progress[t.position], l.Assignment(t.Step.Assignment)
 	if progress.Status != api.StepStatusPending && progress.Status != api.StepStatusRunning {
 		return
 	}
 	t.account(l, r, a)
-	progress.Action, progress.Origin = cmp.Or(res.action, progress.Action), cmp.Or(res.origin, progress.Origin)
-	if t.step.Goal == governance.Ran {
+	progress.Action, progress.Origin = cmp.Or(res.Action, progress.Action), cmp.Or(res.Origin, progress.Origin)
+	if t.Step.Goal == governance.Ran {
 		progress.Action = api.ActionRun
 	}
-	if progress.Phase, progress.Resume = res.phase, res.resume; res.phase == "" {
+	if progress.Phase, progress.Resume = res.Phase, res.Resume; res.Phase == "" {
 		// Once the hold is taken, waiting for the step's effect keeps no other step out.
 		unlock(l, r, t.position)
 	}
-	if t.resource.Outcome != nil && res.object != nil {
-		progress.Outputs = t.resource.Learn(&t.step.Object, res.object)
-		if problem := t.resource.Outcome(res.object); problem != nil && res.phase == "" {
-			res.err = problem
-		}
+	if res.Outputs != nil {
+		progress.Outputs = res.Outputs
 	}
 
 	switch {
-	case res.err != nil:
+	case res.Err != nil:
 		t.setBack(l, r, res)
 		return
-	case res.phase == governance.Polling:
-		patience := cmp.Or(t.resource.Patience, operationPatience)
-		t.wait(l, r, delay{reason: waitOperation, detail: "Azure is working on it.", atMost: res.retryAfter, patience: patience})
+	case res.Phase == governance.Polling:
+		patience := cmp.Or(res.Patience, operationPatience)
+		t.wait(l, r, delay{reason: waitOperation, detail: "Azure is working on it.", atMost: res.RetryAfter, patience: patience})
 		return
-	case t.step.Goal == governance.Absent:
+	case t.Step.Goal == governance.Absent:
 		t.end(l, r, a, res)
-	case t.progress.Phase != governance.Verifying:
-		if t.establish(l, r, a, res); t.resource.Ready != nil {
+	case t.Progress.Phase != governance.Verifying:
+		if t.establish(l, r, a, res); res.AwaitsEffect {
 			progress.Phase, progress.Wait = governance.Verifying, nil
 			return
 		}
@@ -68,37 +65,37 @@ func (t *task) conclude(l governance.Ledger, r *governance.Request, res result) 
 
 // account records the task's writes, and lifts the doubt that begin cast if all were answered.
 func (t *task) account(l governance.Ledger, r *governance.Request, a *governance.Assignment) {
-	for _, sent := range t.writes {
-		recordWrite(l, r, t.position, sent)
+	for _, sent := range t.Writes {
+		recordWrite(l, r, t.position, t.Progress.Correlation, sent)
 		// What was let go is gone, or this would not have been sent.
-		if a != nil && a.Left && t.step.Goal == governance.Present {
+		if a != nil && a.Left && t.Step.Goal == governance.Present {
 			a.Left = false
 		}
 	}
 	switch {
 	case a == nil:
-	case slices.ContainsFunc(t.writes, func(sent write) bool { return sent.unknown }):
-		a.DoubtUntil = l.Now().Add(t.Doubt)
+	case slices.ContainsFunc(t.Writes, func(sent kinds.Write) bool { return sent.Unknown }):
+		a.DoubtUntil = l.Now().Add(t.run.Doubt)
 	case !t.doubt.IsZero() && a.DoubtUntil.Equal(t.doubt):
-		a.DoubtUntil = t.before.DoubtUntil
+		a.DoubtUntil = t.Before.DoubtUntil
 	}
 }
 
 // confess is all that a task may do once it has lost its request: say what it
 // sent, so that the assignment is read again and put right.
 func (t *task) confess(l governance.Ledger, r *governance.Request) {
-	for _, sent := range t.writes {
-		recordWrite(l, r, t.position, sent)
-		if a := l.Assignment(t.step.Assignment); a != nil {
-			a.DoubtUntil = l.Now().Add(t.Doubt)
+	for _, sent := range t.Writes {
+		recordWrite(l, r, t.position, t.Progress.Correlation, sent)
+		if a := l.Assignment(t.Step.Assignment); a != nil {
+			a.DoubtUntil = l.Now().Add(t.run.Doubt)
 		}
 	}
 }
 
-func recordWrite(l governance.Ledger, r *governance.Request, position int, sent write) {
+func recordWrite(l governance.Ledger, r *governance.Request, position int, correlation string, sent kinds.Write) {
 	event := r.Event(governance.AzureWritten)
 	data := &event.Data
-	data.Method, data.AzureID, data.CorrelationID, data.Error = sent.method, sent.id, sent.correlation, sent.failure
+	data.Method, data.AzureID, data.CorrelationID, data.Error = sent.Method, sent.ID, correlation, sent.Failure
 	if position < len(r.Progress) {
 		data.AssignmentID, data.Summary = r.Progress[position].Assignment.String(), r.Step(position).Summary
 	}
@@ -106,36 +103,32 @@ func recordWrite(l governance.Ledger, r *governance.Request, position int, sent 
 }
 
 // establish records that the step's object is there, and takes the step's hold on it.
-func (t *task) establish(l governance.Ledger, r *governance.Request, a *governance.Assignment, res result) {
-	progress, object := &r.Progress[t.position], t.step.Object
-	if t.resource.Learn != nil {
-		progress.Outputs = t.resource.Learn(&object, res.object)
-	}
-	if !t.resource.Virtual {
-		progress.AzureID = cmp.Or(kinds.AzureID(res.object), progress.AzureID)
-	}
+func (t *task) establish(l governance.Ledger, r *governance.Request, a *governance.Assignment, res kinds.Result) {
+	progress, object := &r.Progress[t.position], t.Step.Object
+	progress.Outputs = t.Learn(&object, res.Object)
+	progress.AzureID = cmp.Or(res.AzureID, progress.AzureID)
 	// A Ran step names an assignment only to have its lock.
-	if a == nil || t.step.Goal == governance.Ran {
+	if a == nil || t.Step.Goal == governance.Ran {
 		return
 	}
-	if object.Spec == nil && t.resource.Spec != nil {
-		object.Spec = t.resource.Spec(object.Scope, object.Name, object.Body)
+	if object.Spec == nil {
+		object.Spec = t.Spec(object.Scope, object.Name, object.Body)
 	}
 	wasLive := a.Live()
 	changed := wasLive && (progress.Action != api.ActionNone || len(progress.Changes) > 0)
 	if wasLive {
 		progress.Replaced = a.Spec
-	} else if progress.Action == api.ActionUpdate && progress.Origin == api.OriginCreated && t.before.InDoubt() {
+	} else if progress.Action == api.ActionUpdate && progress.Origin == api.OriginCreated && t.Before.InDoubt() {
 		progress.Action = api.ActionCreate // what it found was its own first try
 	}
 	a.Object, a.Status, a.Origin, a.Drift = object, api.AssignmentStatusActive, progress.Origin, nil
 	a.AzureID, a.Outputs, a.Left = progress.AzureID, progress.Outputs, a.Left && a.Origin == api.OriginFound
-	if res.read || t.resource.Virtual {
+	if res.Read {
 		a.ConfirmedAt, a.CheckAt = l.Now(), time.Time{}
 	} else {
 		a.WrittenAt, a.ConfirmedAt, a.CheckAt = l.Now(), time.Time{}, l.Now()
 	}
-	progress.Hold = governance.TakeHold(l, a, r, &t.step, changed)
+	progress.Hold = governance.TakeHold(l, a, r, &t.Step, changed)
 	switch {
 	case a.Auxiliary:
 	case !wasLive:
@@ -146,35 +139,35 @@ func (t *task) establish(l governance.Ledger, r *governance.Request, a *governan
 }
 
 // end ends the step's holds. They last until now so that a delete that fails leaves the truth on show.
-func (t *task) end(l governance.Ledger, r *governance.Request, a *governance.Assignment, res result) {
+func (t *task) end(l governance.Ledger, r *governance.Request, a *governance.Assignment, res kinds.Result) {
 	wasLive, holds := a.Live(), len(a.Holds)
 	r.Progress[t.position].Replaced = a.Spec
-	for _, id := range t.step.Ends {
+	for _, id := range t.Step.Ends {
 		governance.EndHold(l, a, id)
 	}
 	switch {
 	case wasLive && !a.Live():
-		governance.Retire(l, a, r, res.deleted)
+		governance.Retire(l, a, r, res.Deleted)
 	case len(a.Holds) < holds && !a.Auxiliary:
 		l.Record(a.Event(governance.AssignmentUpdated, r))
 	}
 }
 
 // setBack waits if the cause is one that passes, and otherwise fails the step.
-func (t *task) setBack(l governance.Ledger, r *governance.Request, res result) {
-	refusal := azure.AsError(res.err)
-	switch problem := governance.AsProblem(res.err); {
+func (t *task) setBack(l governance.Ledger, r *governance.Request, res kinds.Result) {
+	refusal := azure.AsError(res.Err)
+	switch problem := governance.AsProblem(res.Err); {
 	case refusal != nil && refusal.Cause != "":
 		d := delay{reason: string(refusal.Cause), detail: refusal.Message, after: refusal.RetryAfter, patience: refusal.Cause.Patience()}
 		// Running short of our own budget, or reading before ARM has caught up, is nothing that ARM refused.
 		if refusal.Sent || (refusal.Cause != azure.Throttled && refusal.Cause != azure.Replication) {
 			d.failure = refusal.Failure()
 		}
-		if t.step.Goal == governance.Absent {
+		if t.Step.Goal == governance.Absent {
 			d.atMost = longestRemovalWait
 		}
 		// The line for reads may be full of grants, so a removal tries again soon and does not take a place at its end.
-		if t.step.Goal == governance.Absent && refusal.Cause == azure.Throttled && !refusal.Sent && !res.deleteHeld {
+		if t.Step.Goal == governance.Absent && refusal.Cause == azure.Throttled && !refusal.Sent && !res.DeleteHeld {
 			d.after = 0
 		}
 		t.wait(l, r, d)
@@ -188,13 +181,13 @@ func (t *task) setBack(l governance.Ledger, r *governance.Request, res result) {
 }
 
 func (t *task) giveUp(l governance.Ledger, r *governance.Request, failure *api.Failure) {
-	a := l.Assignment(t.step.Assignment)
-	if t.step.Goal == governance.Absent && a.Live() {
-		failure.Message += fmt.Sprintf(" %s was not removed, and still stands.", t.step.Summary)
+	a := l.Assignment(t.Step.Assignment)
+	if t.Step.Goal == governance.Absent && a.Live() {
+		failure.Message += fmt.Sprintf(" %s was not removed, and still stands.", t.Step.Summary)
 	}
 	// An operation that failed or was left running may have made a part of its object.
-	if t.progress.Phase == governance.Polling && t.step.Goal == governance.Present && !a.Live() {
-		a.DoubtUntil = l.Now().Add(t.Doubt)
+	if t.Progress.Phase == governance.Polling && t.Step.Goal == governance.Present && !a.Live() {
+		a.DoubtUntil = l.Now().Add(t.run.Doubt)
 	}
 	fail(l, r, t.position, failure)
 }
@@ -231,7 +224,7 @@ func (t *task) wait(l governance.Ledger, r *governance.Request, d delay) {
 	}
 	var deadline time.Time
 	if d.patience > 0 && d.patience < azure.Forever {
-		deadline = since.Add(time.Duration(float64(d.patience) * t.PatienceScale))
+		deadline = since.Add(time.Duration(float64(d.patience) * t.run.PatienceScale))
 	}
 	if !deadline.IsZero() && !now.Before(deadline) {
 		failure := cmp.Or(d.failure, &api.Failure{Code: "TimedOut", Message: d.detail})

@@ -1,4 +1,5 @@
-// Package worker runs the steps of requests against ARM. It knows resources, never kinds.
+// Package worker runs the steps of requests. It orders, records and waits; each
+// resource's strategy makes the calls, so it knows no kind and no API.
 //
 // Our tables are the truth and River only schedules. A job is a wake-up for one
 // request: it runs the steps that are ready, and snoozes when all must wait, so

@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"sync"
 	"syscall"
 	"testing"
@@ -72,8 +72,8 @@ func startCluster(t *testing.T, replicas int, opts sandbox.Options) *cluster {
 		require.NoError(t, box.Close())
 		logged, err := os.ReadFile(log.Name())
 		require.NoError(t, errors.Join(err, log.Close()))
-		if at := strings.Index(string(logged), "panic"); at >= 0 {
-			t.Errorf("a replica panicked: %.3000s", logged[at:])
+		if at := regexp.MustCompile("panic|DATA RACE").FindIndex(logged); at != nil {
+			t.Errorf("a replica panicked or raced: %.6000s", logged[at[0]:])
 		} else if t.Failed() {
 			t.Logf("the end of the replicas' log:\n%s", logged[max(0, len(logged)-4000):])
 		}

@@ -12,6 +12,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/tenantry/tenantry/internal/testing/shared"
@@ -20,12 +22,17 @@ import (
 // Build compiles one of the programs under cmd/ into dir, and returns its path.
 func Build(ctx context.Context, dir, program string) (string, error) {
 	path := filepath.Join(dir, program)
-	build := exec.CommandContext(ctx, "go", "build", "-o", path, "./cmd/"+program)
+	build := exec.CommandContext(ctx, "go", "build", fmt.Sprintf("-race=%t", underRaceDetector()), "-o", path, "./cmd/"+program)
 	build.Dir = shared.Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", program, err, output)
 	}
 	return path, nil
+}
+
+func underRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Replica is one `server serve`.
