@@ -10,7 +10,7 @@ import (
 )
 
 // A document's version is the schema's: whatever changes a stored field comes
-// with a migration, which testdata/documents keeps honest.
+// with a migration, which the tests in e2e/released enforce.
 
 // decode reads a stored document. A field that the program does not know is an
 // error, since writing the document back would lose it.

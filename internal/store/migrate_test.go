@@ -80,7 +80,7 @@ func connectTo(t *testing.T, url string) *pgx.Conn {
 
 func TestAReplicaStopsWorkingOnceTheSchemaHasMoved(t *testing.T) {
 	t.Parallel()
-	url, ctx := newRole(t, pgtest.Database(t), true), t.Context()
+	url, ctx := pgtest.OwnedDatabase(t), t.Context()
 	s := open(t, Options{URL: url})
 	tenant := register(t, s)
 	work := map[string]func() error{
@@ -115,7 +115,7 @@ func TestAReplicaStopsWorkingOnceTheSchemaHasMoved(t *testing.T) {
 // The first release names no schema. It is told from an operator's pg_dump by its SET ROLE.
 func TestTheFirstReleaseIsStoppedAndAnOperatorIsNot(t *testing.T) {
 	t.Parallel()
-	url, ctx := newRole(t, pgtest.Database(t), true), t.Context()
+	url, ctx := pgtest.OwnedDatabase(t), t.Context()
 	register(t, open(t, Options{URL: url}))
 	require.NoError(t, upgrade(ctx, url, nextRelease(t, "")))
 	conn := connectTo(t, url)

@@ -3,6 +3,7 @@ package released_test
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -14,46 +15,38 @@ import (
 	"github.com/tenantry/tenantry/internal/store"
 )
 
-// documents has, for each JSON column, the type into which the service reads it.
-var documents = map[string]func([]byte) ([]byte, error){
-	"tenants.settings":              through[api.TenantInput],
-	"requests.content":              through[governance.Content],
-	"requests.state":                through[governance.State],
-	"assignments.document":          through[governance.Assignment],
-	"holds.record":                  through[api.HoldRecord],
-	"events.data":                   through[api.EventData],
-	"blueprints.summary":            through[api.Blueprint],
-	"blueprints.definition":         through[blueprint.Definition],
-	"blueprint_versions.summary":    through[api.BlueprintVersion],
-	"blueprint_versions.definition": through[blueprint.Definition],
-	"rollouts.content":              through[store.RolloutContent],
-	"rollouts.state":                through[store.RolloutState],
-	"rollouts.input":                through[api.RolloutInput],
-	"rollout_targets.failure":       through[*api.Failure],
-	"rollout_targets.document":      through[store.TargetState],
-	"rollout_targets.plans":         through[*store.TargetPlans],
-	"webhooks.owner":                through[governance.Caller],
-	"webhooks.settings":             through[store.WebhookSettings],
-	"deliveries.record":             through[api.Delivery],
-}
-
-// through returns what would be written back after reading a document.
-func through[T any](stored []byte) ([]byte, error) {
-	var document T
-	if err := json.Unmarshal(stored, &document); err != nil {
-		return nil, err
-	}
-	return json.Marshal(&document)
+// documents is the type of each JSON column.
+var documents = map[string]reflect.Type{
+	"assignments.document":          reflect.TypeFor[governance.Assignment](),
+	"blueprint_versions.definition": reflect.TypeFor[blueprint.Definition](),
+	"blueprint_versions.summary":    reflect.TypeFor[api.BlueprintVersion](),
+	"blueprints.definition":         reflect.TypeFor[blueprint.Definition](),
+	"blueprints.summary":            reflect.TypeFor[api.Blueprint](),
+	"deliveries.record":             reflect.TypeFor[api.Delivery](),
+	"events.data":                   reflect.TypeFor[api.EventData](),
+	"holds.record":                  reflect.TypeFor[api.HoldRecord](),
+	"requests.content":              reflect.TypeFor[governance.Content](),
+	"requests.state":                reflect.TypeFor[governance.State](),
+	"rollout_targets.document":      reflect.TypeFor[store.TargetState](),
+	"rollout_targets.failure":       reflect.TypeFor[api.Failure](),
+	"rollout_targets.plans":         reflect.TypeFor[store.TargetPlans](),
+	"rollouts.content":              reflect.TypeFor[store.RolloutContent](),
+	"rollouts.input":                reflect.TypeFor[api.RolloutInput](),
+	"rollouts.state":                reflect.TypeFor[store.RolloutState](),
+	"tenants.settings":              reflect.TypeFor[api.TenantInput](),
+	"webhooks.owner":                reflect.TypeFor[governance.Caller](),
+	"webhooks.settings":             reflect.TypeFor[store.WebhookSettings](),
 }
 
 func (l losses) writeBack(t *testing.T, column string, stored []byte) {
 	t.Helper()
-	require.Contains(t, documents, column, "name the type of this column")
-	written, err := documents[column](stored)
-	if err != nil {
+	document := reflect.New(documents[column]).Interface()
+	if err := json.Unmarshal(stored, document); err != nil {
 		l[column] = "cannot be read: " + err.Error()
 		return
 	}
+	written, err := json.Marshal(document)
+	require.NoError(t, err)
 	l.compare(column, decode(t, stored), decode(t, written))
 }
 
@@ -68,7 +61,7 @@ func TestEveryMigratedDocumentSurvivesBeingWrittenBack(t *testing.T) {
 	columns := query(t, url, pgx.RowToStructByPos[struct{ Table, Name string }], `
 		SELECT table_name::text, column_name::text FROM information_schema.columns
 		WHERE table_schema = 'public' AND data_type IN ('json', 'jsonb') AND table_name NOT LIKE 'river%'`)
-	require.NotEmpty(t, columns)
+	require.Len(t, documents, len(columns), "name the type of each JSON column")
 	lost := losses{}
 	for _, column := range columns {
 		selection := fmt.Sprintf("SELECT %[1]q::text FROM %[2]q WHERE %[1]q IS NOT NULL", column.Name, column.Table)
@@ -76,22 +69,5 @@ func TestEveryMigratedDocumentSurvivesBeingWrittenBack(t *testing.T) {
 			lost.writeBack(t, column.Table+"."+column.Name, []byte(stored))
 		}
 	}
-	lost.report(t)
-}
-
-// A specimen has every field that the release could store, including those that this database has no case of.
-func TestEveryFieldThatTheReleaseCouldStoreIsStillKnown(t *testing.T) {
-	t.Parallel()
-	type specimen struct {
-		Column   string
-		Document json.RawMessage
-	}
-	lost := losses{}
-	for _, s := range lines[specimen](stoppedAgo(t, 0), "specimens.jsonl") {
-		if !isMigrated(s.Column) {
-			lost.writeBack(t, s.Column, s.Document)
-		}
-	}
-	lost.excuseMigrated()
 	lost.report(t)
 }

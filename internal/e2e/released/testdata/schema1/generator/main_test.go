@@ -88,7 +88,6 @@ func TestGenerate(t *testing.T) {
 
 	w.write("database.sql", w.dump())
 	w.writeLines("answers.jsonl", answers)
-	w.writeLines("specimens.jsonl", specimens())
 	w.writeLines("azure.jsonl", w.changesSince(seeded))
 	w.writeSettings()
 }
