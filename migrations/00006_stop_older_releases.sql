@@ -1,8 +1,8 @@
 -- Every migration from here on starts with CALL stop_older_releases(its number).
 --
--- A replica's sessions run SET ROLE, and name the schema that they know in tenantry.schema.
--- One that knows an older schema can then change nothing, and read no tenant's rows.
--- An operator's session, which sets no role, is not affected.
+-- A replica's sessions name the schema that they know in tenantry.schema. One that knows an older schema can then
+-- change nothing, and read no tenant's rows. The first release names none, and is told from an operator's session
+-- by what it always sets: a role, and four seconds for an idle transaction.
 
 -- +goose Up
 -- +goose StatementBegin
@@ -10,8 +10,7 @@ CREATE FUNCTION refuse_older_release() RETURNS boolean LANGUAGE plpgsql STABLE A
 BEGIN
     -- Every release takes this code for "the database is away", and tells its callers to try again.
     RAISE cannot_connect_now USING
-        MESSAGE = 'a newer release of Tenantry has migrated this database, so this replica must be replaced',
-        HINT = 'In a session of your own, run RESET ROLE.';
+        MESSAGE = 'a newer release of Tenantry has migrated this database, so this replica must be replaced';
 END $$;
 -- +goose StatementEnd
 
@@ -27,7 +26,8 @@ END $$;
 CREATE PROCEDURE stop_older_releases(version integer) LANGUAGE plpgsql AS $$
 DECLARE
     is_older constant text := format(
-        $is$current_setting('role') <> 'none' AND coalesce(nullif(current_setting('tenantry.schema', true), '')::integer, 0) < %s$is$, version);
+        $is$coalesce(nullif(current_setting('tenantry.schema', true), '')::integer < %s,
+            current_setting('role') <> 'none' AND current_setting('idle_in_transaction_session_timeout') = '4s')$is$, version);
     tables constant regclass[] := ARRAY(
         SELECT c.oid FROM pg_class c JOIN pg_class ours USING (relnamespace, relowner)
         WHERE ours.oid = 'tenants'::regclass AND c.relkind = 'r' AND c.relname NOT IN ('goose_db_version', 'river_migration')

@@ -39,7 +39,7 @@ var needs = func() []governance.Need {
 func (v *verifying) weigh(ctx context.Context, have access, report *api.SubscriptionVerification) error {
 	var met []api.Capability
 	for _, n := range needs {
-		if n.Capability == api.CapabilityRemoveDelegation && !v.tenant.Lighthouse() {
+		if n.Only != "" && n.Only != v.tenant.Access {
 			continue
 		}
 		var lacking []string

@@ -51,14 +51,13 @@ func newStock(planner *kinds.Planner, site kinds.Site, candidates []*candidate, 
 		byID: map[string]*candidate{}, grants: map[uuid.UUID][]*candidate{}, policies: map[uuid.UUID]*policyOffer{},
 	}
 	for _, c := range candidates {
-		id := c.id
 		switch principal := c.principal(); {
 		case c.kind == api.KindRoleAssignment:
-			id.Name, k.grants[principal] = planner.GrantName(id.Scope, c.object), append(k.grants[principal], c)
+			k.grants[principal] = append(k.grants[principal], c)
 		case principal != uuid.Nil:
 			k.policies[principal] = &policyOffer{policy: c}
 		}
-		k.byID[id.Key()] = c
+		k.byID[planner.OwnID(c.id, c.object).Key()] = c
 	}
 	return k
 }

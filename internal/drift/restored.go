@@ -91,11 +91,12 @@ func (s *Service) audit(ctx context.Context, audit *Audit) error {
 
 // auditedIn returns the types that can be told to be ours, and exist in such a container.
 func auditedIn(container armid.Scope) []armid.Type {
-	switch limited := slices.Clone(limitedTypes); container.Level() {
+	lasting := typesOf(governance.KindsWhere(func(kind *governance.Kind) bool { return !kind.RunsOnce && kind.Resource.Type != "" }))
+	switch container.Level() {
 	case armid.Subscription:
-		return append(limited, armid.RegistrationAssignment, armid.DeploymentStack)
+		return append(lasting, armid.DeploymentStack)
 	case armid.ManagementGroup:
-		return limited
+		return slices.DeleteFunc(lasting, func(typ armid.Type) bool { return typ == armid.RegistrationAssignment })
 	default:
 		return []armid.Type{armid.RoleAssignment}
 	}

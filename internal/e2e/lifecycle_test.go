@@ -42,11 +42,25 @@ var kinds = []kind{
 	{api.KindPolicyExemption, belowGroups, askExemption, armid.PolicyExemption},
 }
 
-func TestEveryKindThatLastsInAzureIsInTheSuite(t *testing.T) {
+const policySpecs = "resources/resource-manager/Microsoft.Authorization/"
+
+// swagger has, by the last part of an ARM type, where Microsoft describes its PUT body. The folder is the API version.
+var swagger = map[string]string{
+	"roleAssignments":         "authorization/resource-manager/Microsoft.Authorization/stable/2022-04-01/authorization-RoleAssignmentsCalls.json#/definitions/RoleAssignmentCreateParameters",
+	"registrationDefinitions": "managedservices/resource-manager/Microsoft.ManagedServices/stable/2022-10-01/managedservices.json#/definitions/RegistrationDefinition",
+	"registrationAssignments": "managedservices/resource-manager/Microsoft.ManagedServices/stable/2022-10-01/managedservices.json#/definitions/RegistrationAssignment",
+	"policyAssignments":       policySpecs + "stable/2024-05-01/policyAssignments.json#/definitions/PolicyAssignment",
+	"policyDefinitions":       policySpecs + "stable/2024-05-01/policyDefinitions.json#/definitions/PolicyDefinition",
+	"policySetDefinitions":    policySpecs + "stable/2024-05-01/policySetDefinitions.json#/definitions/PolicySetDefinition",
+	"policyExemptions":        policySpecs + "preview/2022-07-01-preview/policyExemptions.json#/definitions/PolicyExemption",
+}
+
+// Blueprints have a suite of their own.
+func TestEveryKindThatLastsIsInTheSuite(t *testing.T) {
 	t.Parallel()
 	for _, declared := range governance.Kinds {
 		inSuite := slices.ContainsFunc(kinds, func(k kind) bool { return k.name == declared.Name })
-		require.Equal(t, !declared.RunsOnce && declared.Resource.Type != "", inSuite, declared.Name)
+		require.Equal(t, !declared.RunsOnce && declared.Name != api.KindBlueprintAssignment, inSuite, declared.Name)
 	}
 }
 

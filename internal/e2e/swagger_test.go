@@ -17,19 +17,6 @@ import (
 	"github.com/tenantry/tenantry/internal/testing/shared"
 )
 
-const policySpecs = "resources/resource-manager/Microsoft.Authorization/"
-
-// swagger has, by the last part of an ARM type, where Microsoft describes its PUT body. The folder is the API version.
-var swagger = map[string]string{
-	"roleAssignments":         "authorization/resource-manager/Microsoft.Authorization/stable/2022-04-01/authorization-RoleAssignmentsCalls.json#/definitions/RoleAssignmentCreateParameters",
-	"registrationDefinitions": "managedservices/resource-manager/Microsoft.ManagedServices/stable/2022-10-01/managedservices.json#/definitions/RegistrationDefinition",
-	"registrationAssignments": "managedservices/resource-manager/Microsoft.ManagedServices/stable/2022-10-01/managedservices.json#/definitions/RegistrationAssignment",
-	"policyAssignments":       policySpecs + "stable/2024-05-01/policyAssignments.json#/definitions/PolicyAssignment",
-	"policyDefinitions":       policySpecs + "stable/2024-05-01/policyDefinitions.json#/definitions/PolicyDefinition",
-	"policySetDefinitions":    policySpecs + "stable/2024-05-01/policySetDefinitions.json#/definitions/PolicySetDefinition",
-	"policyExemptions":        policySpecs + "preview/2022-07-01-preview/policyExemptions.json#/definitions/PolicyExemption",
-}
-
 // strictSwagger loads a swagger file so that a misspelled or read-only property
 // is an error, which swagger's own schemas would let through.
 type strictSwagger struct{}

@@ -82,6 +82,8 @@ type Need struct {
 	Capability api.Capability
 	Role       uuid.UUID
 	Actions    []string
+	// Only, if set, limits it to the tenants that are reached that way.
+	Only api.Access
 }
 
 // KindOf returns a kind's declaration. For an unknown name that is an empty one, whose every step is privileged.

@@ -21,7 +21,7 @@ var Kinds = []*Kind{
 		Access:         AccessForOne,
 		IDs:            []string{"roleDefinitionId", "delegatedManagedIdentityResourceId"},
 		Adoptable:      true,
-		Needs:          []Need{{api.CapabilityGrantRoles, UserAccessAdministrator, Actions("write delete", armid.RoleAssignment)}},
+		Needs:          []Need{{Capability: api.CapabilityGrantRoles, Role: UserAccessAdministrator, Actions: Actions("write delete", armid.RoleAssignment)}},
 	},
 	{
 		Name:      api.KindDelegation,
@@ -44,7 +44,7 @@ var Kinds = []*Kind{
 		IDs:            []string{"policyDefinitionId", "copyFrom", "notScopes", "identityRoles", "identity.userAssignedIdentities", "parameters"},
 		Overridable:    true,
 		Adoptable:      true,
-		Needs:          []Need{{api.CapabilityAssignPolicy, policyContributor, Actions("write delete", armid.PolicyAssignment)}},
+		Needs:          []Need{{Capability: api.CapabilityAssignPolicy, Role: policyContributor, Actions: Actions("write delete", armid.PolicyAssignment)}},
 	},
 	{
 		Name:           api.KindPolicyDefinition,
@@ -54,7 +54,7 @@ var Kinds = []*Kind{
 		Removal:        RemovalOrdinary,
 		AboutPolicy:    true,
 		Adoptable:      true,
-		Needs:          []Need{{api.CapabilityDefinePolicy, policyContributor, Actions("write delete", armid.PolicyDefinition)}},
+		Needs:          []Need{{Capability: api.CapabilityDefinePolicy, Role: policyContributor, Actions: Actions("write delete", armid.PolicyDefinition)}},
 	},
 	{
 		Name:           api.KindPolicySetDefinition,
@@ -65,7 +65,7 @@ var Kinds = []*Kind{
 		AboutPolicy:    true,
 		IDs:            []string{"policyDefinitions.policyDefinitionId", "policyDefinitions.parameters"},
 		Adoptable:      true,
-		Needs:          []Need{{api.CapabilityDefinePolicy, policyContributor, Actions("write delete", armid.PolicySetDefinition)}},
+		Needs:          []Need{{Capability: api.CapabilityDefinePolicy, Role: policyContributor, Actions: Actions("write delete", armid.PolicySetDefinition)}},
 	},
 	{
 		Name:        api.KindPolicyExemption,
@@ -75,7 +75,7 @@ var Kinds = []*Kind{
 		AboutPolicy: true,
 		IDs:         []string{"policyAssignmentId"},
 		Adoptable:   true,
-		Needs:       []Need{{api.CapabilityExemptFromPolicy, policyContributor, Actions("write delete", armid.PolicyExemption)}},
+		Needs:       []Need{{Capability: api.CapabilityExemptFromPolicy, Role: policyContributor, Actions: Actions("write delete", armid.PolicyExemption)}},
 	},
 	{
 		Name:        api.KindRemediation,
@@ -85,8 +85,8 @@ var Kinds = []*Kind{
 		AboutPolicy: true,
 		IDs:         []string{"policyAssignmentId"},
 		Needs: []Need{
-			{api.CapabilityRemediate, policyContributor, Actions("write", armid.Remediation)},
-			{api.CapabilityRegisterProviders, policyContributor, Actions("register/action", "Microsoft.PolicyInsights")},
+			{Capability: api.CapabilityRemediate, Role: policyContributor, Actions: Actions("write", armid.Remediation)},
+			{Capability: api.CapabilityRegisterProviders, Role: policyContributor, Actions: Actions("register/action", "Microsoft.PolicyInsights")},
 		},
 		// Registering its resource provider is not privileged.
 		MarksPrivilege: true,
@@ -99,15 +99,15 @@ var Kinds = []*Kind{
 		IDs:            []string{"identity.userAssignedIdentities", "parameters"},
 		Overridable:    true,
 		Needs: []Need{
-			{api.CapabilityDeployBlueprints, stackOwner, Actions("write delete manageDenySetting/action", armid.DeploymentStack)},
-			{api.CapabilityDeployBlueprints, Contributor, Actions("write", "Microsoft.Resources/subscriptions/resourceGroups")},
+			{Capability: api.CapabilityDeployBlueprints, Role: stackOwner, Actions: Actions("write delete manageDenySetting/action", armid.DeploymentStack)},
+			{Capability: api.CapabilityDeployBlueprints, Role: Contributor, Actions: Actions("write", "Microsoft.Resources/subscriptions/resourceGroups")},
 		},
 	},
 	{
 		Name:     api.KindRemoval,
 		Rank:     90,
 		RunsOnce: true,
-		Needs:    []Need{{api.CapabilityRemoveDelegation, RegistrationDeleteRole, Actions("delete", armid.RegistrationAssignment)}},
+		Needs:    []Need{{Capability: api.CapabilityRemoveDelegation, Role: RegistrationDeleteRole, Actions: Actions("delete", armid.RegistrationAssignment), Only: api.AccessLighthouse}},
 	},
 }
 

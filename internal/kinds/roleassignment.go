@@ -150,6 +150,7 @@ var roleAssignments = &Resource{
 		{name: "condition"},
 	},
 	Strategy: derivedName{
+		name:       grantName,
 		existsCode: "RoleAssignmentExists",
 		find:       findGrant,
 		check: func(ctx context.Context, site Site, step *governance.Step) error {

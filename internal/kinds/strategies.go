@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 )
@@ -32,6 +33,8 @@ func (a *Attempt) connectAfter(ctx context.Context, check check) (armCalls, erro
 type derivedName struct {
 	onARM
 	check check
+	// name derives the name of the thing that an object stands for.
+	name func(*Planner, armid.Scope, json.RawMessage) string
 	// existsCode is ARM's answer to a second one, and find finds the first.
 	existsCode string
 	find       func(context.Context, *azure.Client, *governance.Object) (json.RawMessage, error)

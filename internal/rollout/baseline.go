@@ -101,7 +101,7 @@ func (b *baseline) overridden(given, values api.Parameters) api.Parameters {
 	return all
 }
 
-var parameterPointer = regexp.MustCompile(`^/requests/\d+/\w+/parameters/([^/]+)(.*)$`)
+var parameterPointer = regexp.MustCompile(`^/requests/\d+/(\w+)/parameters/([^/]+)(.*)$`)
 
 // blame returns a target's problem with the faults in its tenant's overrides pointing at those.
 func (b *baseline) blame(tenant uuid.UUID, problem *governance.Problem) *governance.Problem {
@@ -109,8 +109,8 @@ func (b *baseline) blame(tenant uuid.UUID, problem *governance.Problem) *governa
 	for i, fault := range blamed.Faults {
 		parts := parameterPointer.FindStringSubmatch(fault.Pointer)
 		for name := range o.values {
-			if parts != nil && strings.EqualFold(governance.Pointer("", name), "/"+parts[1]) {
-				blamed.Faults[i].Pointer = governance.Pointer(o.pointer, name) + parts[2]
+			if parts != nil && governance.KindOf(api.Kind(parts[1])).Overridable && strings.EqualFold(governance.Pointer("", name), "/"+parts[2]) {
+				blamed.Faults[i].Pointer = governance.Pointer(o.pointer, name) + parts[3]
 			}
 		}
 	}

@@ -122,11 +122,12 @@ func (l *ledger) HoldEnded(id governance.HoldID) { l.holdsEnded = append(l.holds
 func (l *ledger) query(queue func(*pgx.Batch)) {
 	l.book.read(func(batch *pgx.Batch) {
 		if !l.hasSavepoint {
-			l.hasSavepoint = true
 			batch.Queue("SAVEPOINT change")
 		}
 		queue(batch)
 	})
+	// Only now, or a panic in queue would roll back to the savepoint of the change before.
+	l.hasSavepoint = true
 }
 
 // discard undoes what query has written.

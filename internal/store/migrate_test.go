@@ -112,21 +112,21 @@ func TestAReplicaStopsWorkingOnceTheSchemaHasMoved(t *testing.T) {
 	require.ErrorIs(t, s.Ping(ctx), ErrNewerSchema)
 }
 
-// The first release names no schema. It is told from an operator's pg_dump by its SET ROLE.
+// The first release names no schema. It is told from an operator's pg_dump by its settings.
 func TestTheFirstReleaseIsStoppedAndAnOperatorIsNot(t *testing.T) {
 	t.Parallel()
 	url, ctx := pgtest.OwnedDatabase(t), t.Context()
 	register(t, open(t, Options{URL: url}))
 	require.NoError(t, upgrade(ctx, url, nextRelease(t, "")))
 	conn := connectTo(t, url)
-	_, err := conn.Exec(ctx, "SET tenantry.tenants = '*'")
+	_, err := conn.Exec(ctx, "SET tenantry.tenants = '*'; SET ROLE "+conn.Config().User)
 	require.NoError(t, err)
 	statements := []string{"SELECT * FROM tenants", "UPDATE tenants SET paused = true", "DELETE FROM river_job", "DELETE FROM blueprints"}
 	for _, statement := range statements {
 		_, err := conn.Exec(ctx, statement)
 		require.NoError(t, err, statement)
 	}
-	_, err = conn.Exec(ctx, "SET ROLE "+conn.Config().User)
+	_, err = conn.Exec(ctx, "SET idle_in_transaction_session_timeout = '4s'")
 	require.NoError(t, err)
 	for _, statement := range statements {
 		_, err := conn.Exec(ctx, statement)

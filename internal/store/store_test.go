@@ -184,6 +184,10 @@ func TestAChangeThatFailsTakesBackWhatItWroteAtOnce(t *testing.T) {
 			return refusal
 		}),
 		change(func() error { return nil }),
+		{ctx: ctx, done: make(chan struct{}), fn: func(l *ledger) error {
+			l.query(func(*pgx.Batch) { panic("a fault before anything was sent") })
+			return nil
+		}},
 	}
 	s.commitGroup(group)
 	require.NoError(t, errors.Join(group[2].err, group[4].err))

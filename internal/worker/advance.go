@@ -26,7 +26,8 @@ func (r *run) claim(l governance.Ledger, request *governance.Request) {
 		progress := &request.Progress[position]
 		if progress.Phase == governance.Sending {
 			// Its assignment stays in doubt, as begin left it.
-			interrupted := kinds.ResourceOf(step.Resource).Intent(&kinds.Attempt{Step: *step})
+			t := r.newTask(l, request, position, *step)
+			interrupted := t.Intent(&t.Attempt)
 			interrupted.ID = progress.AzureID
 			interrupted.Failure = &api.Failure{Code: "NoAnswer", Message: "The worker was interrupted, so this write may or may not have been sent."}
 			recordWrite(l, request, position, progress.Correlation, interrupted)

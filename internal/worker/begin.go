@@ -33,6 +33,15 @@ type task struct {
 	doubt time.Time
 }
 
+func (r *run) newTask(l governance.Ledger, request *governance.Request, position int, step governance.Step) *task {
+	t := &task{run: r, request: request, position: position}
+	t.Attempt = kinds.Attempt{
+		Resource: kinds.ResourceOf(step.Resource), Planner: r.Planner, Plan: &request.Plan, Step: step, Runner: t,
+		Site: kinds.Site{Azure: r.Planner.Azure, Tenant: l.Tenant(r.id.Tenant)},
+	}
+	return t
+}
+
 // attempt tries a step once: it records what it is about to do, calls ARM, and records what came of that.
 func (r *run) attempt(ctx context.Context, position int) error {
 	sendBy := time.Now().Add(sendWithin)
@@ -73,11 +82,7 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 		fail(l, request, position, &api.Failure{Code: "LateValueInvalid", Message: fmt.Sprintf("A value from an earlier step cannot be used: %v.", err)})
 		return nil
 	}
-	t := &task{run: r, request: request, position: position}
-	t.Attempt = kinds.Attempt{
-		Resource: kinds.ResourceOf(step.Resource), Planner: r.Planner, Plan: &request.Plan, Step: step, Runner: t,
-		Site: kinds.Site{Azure: r.Planner.Azure, Tenant: l.Tenant(r.id.Tenant)},
-	}
+	t := r.newTask(l, request, position, step)
 	a := l.Assignment(step.Assignment)
 	if progress.Phase != "" {
 		if t.Progress = *progress; a != nil {
