@@ -622,6 +622,19 @@ paths:
       responses:
         "200": {description: The target., content: {application/json: {schema: {$ref: "#/components/schemas/RolloutTarget"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/rollouts/{id}/plans:
+    get:
+      operationId: listRolloutPlans
+      tags: [rollouts]
+      summary: List a rollout's distinct plans
+      description: What an approver reads. While the rollout awaits approval, only the targets that the approval is for are counted.
+      parameters:
+        - $ref: "#/components/parameters/PathId"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: "A page of plans, in the order of their first targets.", content: {application/json: {schema: {$ref: "#/components/schemas/DistinctPlanList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/rollouts/{id}/approve:
     post:
       operationId: approveRollout
@@ -1025,6 +1038,12 @@ components:
         halted: {type: boolean, description: "The database was restored, and nothing is written to Azure until an operator resumes."}
       examples: [{installationId: 6f1c2d3e-0000-4000-8000-000000000000, paused: false, halted: false}]
     OnDrift: {type: string, enum: [report, repair], description: What to do when Azure no longer matches. The default only reports., examples: [report]}
+    PlanHash:
+      type: string
+      description: The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+      minLength: 1
+      maxLength: 128
+      examples: [9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab]
     RequestInput:
       type: object
       description: One change in one tenant. Give exactly one kind.
@@ -1039,6 +1058,7 @@ components:
         expiresAt: {$ref: "#/components/schemas/Time", description: When it ends.}
         adopt: {type: boolean, description: Take over what someone else made under the same identity.}
         onDrift: {$ref: "#/components/schemas/OnDrift"}
+        planHash: {$ref: "#/components/schemas/PlanHash"}
         roleAssignment: {$ref: "#/components/schemas/RoleAssignment"}
         delegation: {$ref: "#/components/schemas/Delegation"}
         policyAssignment: {$ref: "#/components/schemas/PolicyAssignment"}
@@ -1404,6 +1424,7 @@ components:
         expiresIn: {$ref: "#/components/schemas/Duration"}
         expiresAt: {$ref: "#/components/schemas/Time"}
         adopt: {type: boolean, description: As sent.}
+        planHash: {$ref: "#/components/schemas/PlanHash"}
         onDrift: {$ref: "#/components/schemas/OnDrift"}
         roleAssignment: {$ref: "#/components/schemas/RoleAssignment"}
         delegation: {$ref: "#/components/schemas/Delegation"}
@@ -1437,14 +1458,14 @@ components:
       examples: [{value: []}]
     Plan:
       type: object
-      description: The steps that a request comes to. Nothing is granted that it does not show.
+      description: The steps that a request comes to. Nothing is granted, changed or taken away that it does not show.
       required: [hash, steps, warnings]
       properties:
-        hash: {type: string, description: Covers the end that each step wants. An approval names it.}
+        hash: {type: string, description: "Covers both sides of every step, and the custom definitions that they rely on. An approval or a `planHash` names it."}
         steps: {type: array, description: The steps., items: {$ref: "#/components/schemas/Step"}}
         warnings: {type: array, description: Things to know that do not stop the request., items: {type: string}}
       examples: [{hash: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab, steps: [], warnings: []}]
-    Action: {type: string, enum: [create, update, delete, run, none], description: "A forecast until the step has run, then what was done.", examples: [create]}
+    Action: {type: string, enum: [create, update, delete, run, none], description: "What happens in Azure: a forecast until the step has run, then what was done.", examples: [create]}
     StepStatus: {type: string, enum: [Pending, Running, Succeeded, Failed, Skipped], description: A step that succeeded stands whatever becomes of its request., examples: [Succeeded]}
     Step:
       type: object
@@ -1458,7 +1479,9 @@ components:
         azureId: {$ref: "#/components/schemas/AzureId"}
         assignmentId: {$ref: "#/components/schemas/Id"}
         body: {$ref: "#/components/schemas/JsonObject", description: What is sent to ARM.}
-        changes: {type: array, description: "For an update, the fields that change.", items: {$ref: "#/components/schemas/Difference"}}
+        changes: {type: array, description: "For an update, each value that changes. For a delete, what Azure has.", items: {$ref: "#/components/schemas/Difference"}}
+        adopts: {type: boolean, description: It takes over what someone else made.}
+        term: {$ref: "#/components/schemas/Term"}
         needs: {type: array, description: The positions of the steps that come first., items: {type: integer}}
         lateValues: {type: array, description: JSON pointers to the values in `body` that an earlier step will give., items: {type: string}}
         privileged: {type: boolean, description: Only a rule that says so covers it.}
@@ -1467,6 +1490,14 @@ components:
         outputs: {$ref: "#/components/schemas/Outputs"}
         error: {$ref: "#/components/schemas/Failure"}
       examples: [{action: create, resource: Microsoft.Authorization/roleAssignments, scope: /subscriptions/dddddddd-1111-4000-8000-000000000001, summary: Reader for user dddddddd-3333-4000-8000-000000000001, privileged: false, status: Pending}]
+    Term:
+      type: object
+      description: How the end of something that exists moves. A side that is left out has no end.
+      x-go-type-skip-optional-pointer: false
+      properties:
+        from: {$ref: "#/components/schemas/Time"}
+        to: {$ref: "#/components/schemas/Time"}
+      examples: [{from: "2027-03-01T17:00:00Z", to: "2027-05-30T09:00:00Z"}]
     Outputs:
       type: object
       description: Values that Azure gave, such as an identity's `principalId`.
@@ -1477,7 +1508,7 @@ components:
       description: A field whose value in Azure is not the one wanted. A side that has no value is left out.
       required: [field]
       properties:
-        field: {type: string, description: The field's name.}
+        field: {type: string, description: "The field's name or, in a step, its path, such as `parameters.tagName`."}
         wanted: {$ref: "#/components/schemas/Json"}
         actual: {$ref: "#/components/schemas/Json"}
       examples: [{field: enforcementMode, wanted: Default, actual: DoNotEnforce}]
@@ -1490,8 +1521,20 @@ components:
         required: {type: integer, description: How many are needed.}
         given: {type: integer, description: How many have been given.}
         approvedBy: {type: array, description: Who gave them., items: {$ref: "#/components/schemas/Actor"}}
-        lapsesAt: {$ref: "#/components/schemas/Time"}
+        approvers: {type: array, description: "While it waits, whom the rules name as its approvers.", items: {$ref: "#/components/schemas/Approver"}}
+        lapsesAt: {$ref: "#/components/schemas/Time", description: "When it lapses unapproved. For an approved rollout, the time after which no wave starts without a new approval."}
+        lapsesAfter: {$ref: "#/components/schemas/Duration", description: "For a rollout, how long an approval lets its waves start."}
       examples: [{required: 1, given: 0, lapsesAt: "2027-03-08T09:00:00Z"}]
+    Approver:
+      type: object
+      description: One person or application, a group's members, or those with an app role. With none of the three, everyone in the tenant.
+      required: [tenantId]
+      properties:
+        tenantId: {$ref: "#/components/schemas/Guid"}
+        objectId: {$ref: "#/components/schemas/Guid"}
+        groupId: {$ref: "#/components/schemas/Guid"}
+        appRole: {type: string, description: The app role's value.}
+      examples: [{tenantId: dddddddd-0000-4000-8000-000000000000, objectId: dddddddd-3333-4000-8000-000000000002}]
     ApprovalInput:
       type: object
       description: An approval of one plan.
@@ -1992,9 +2035,10 @@ components:
         requests: {type: array, description: "What runs on each target, as one batch.", minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/RolloutRequest"}}
         overrides: {$ref: "#/components/schemas/RolloutOverrides"}
         waves: {$ref: "#/components/schemas/RolloutWaves"}
-        pauseBetweenWaves: {$ref: "#/components/schemas/Duration", description: How long to wait after each wave but the last.}
+        pauseBetweenWaves: {$ref: "#/components/schemas/Duration", description: "How long to wait after each wave but the last, at most 30 days."}
         confirmWaves: {type: boolean, description: "Pause after each wave but the last, until someone resumes."}
         maxFailures: {type: integer, minimum: 0, maximum: 1000000, description: How many targets may fail before it stops by itself. The default is 0.}
+        planHash: {$ref: "#/components/schemas/PlanHash"}
         reason: {$ref: "#/components/schemas/Reason"}
         reference: {$ref: "#/components/schemas/Reference"}
       examples:
@@ -2076,6 +2120,7 @@ components:
         rollbackOf: {$ref: "#/components/schemas/Id", description: The rollout that this one undoes.}
         rolledBackBy: {$ref: "#/components/schemas/Id", description: The rollout that undoes this one.}
         preview: {type: array, description: "In a dry run, every target.", items: {$ref: "#/components/schemas/RolloutTarget"}}
+        plans: {type: array, description: "In a dry run, each distinct plan.", items: {$ref: "#/components/schemas/DistinctPlan"}}
         targets: {$ref: "#/components/schemas/RolloutSelector"}
         requests: {type: array, description: As sent., items: {$ref: "#/components/schemas/RolloutRequest"}}
         overrides: {$ref: "#/components/schemas/RolloutOverrides"}
@@ -2083,6 +2128,7 @@ components:
         pauseBetweenWaves: {$ref: "#/components/schemas/Duration"}
         confirmWaves: {type: boolean, description: As sent.}
         maxFailures: {type: integer, description: As sent.}
+        planHash: {$ref: "#/components/schemas/PlanHash"}
         reason: {$ref: "#/components/schemas/Reason"}
         reference: {$ref: "#/components/schemas/Reference"}
       examples:
@@ -2106,7 +2152,7 @@ components:
       examples: [{value: []}]
     RolloutPlan:
       type: object
-      description: The targets' plans at submission, in sum. A rollback's is empty until the rollout that it undoes has ended.
+      description: The targets' plans in sum, or after a retry those that needed another approval. A rollback's is empty until the rollout that it undoes has ended.
       required: [hash, actions, privileged]
       properties:
         hash: {type: string, description: Covers every target and its steps. An approval names it.}
@@ -2146,6 +2192,7 @@ components:
         tenantName: {type: string, description: The tenant's display name at submission.}
         subscriptionId: {$ref: "#/components/schemas/Guid"}
         wave: {type: integer, description: "Its wave, from 1."}
+        planKey: {type: string, description: The `key` of its distinct plan.}
         status: {$ref: "#/components/schemas/RolloutTargetStatus"}
         steps: {type: array, description: "The steps of all its requests: a forecast until it ends, then what was done.", items: {$ref: "#/components/schemas/Step"}}
         warnings: {type: array, description: Things to know that do not stop it., items: {type: string}}
@@ -2153,6 +2200,26 @@ components:
         error: {$ref: "#/components/schemas/Failure"}
         errors: {type: array, description: "In a dry run, all that is wrong here, with pointers into the rollout.", items: {$ref: "#/components/schemas/Fault"}}
       examples: [{tenantId: bbbbbbbb-0000-4000-8000-000000000000, subscriptionId: bbbbbbbb-1111-4000-8000-000000000001, wave: 1, status: Pending, steps: [], requestIds: []}]
+    DistinctPlan:
+      type: object
+      description: The plan of all the targets whose plans are equal, values included, but for their own ids.
+      required: [key, count, tenantNames, subscriptionId, steps, warnings]
+      properties:
+        key: {type: string, description: The `planKey` of its targets.}
+        count: {type: integer, description: How many targets have it.}
+        tenantNames: {type: array, description: The names of their tenants., items: {type: string}}
+        subscriptionId: {$ref: "#/components/schemas/Guid", description: The target whose ids the steps show.}
+        steps: {type: array, description: The steps with their bodies., items: {$ref: "#/components/schemas/Step"}}
+        warnings: {type: array, description: "Things to know, such as the assignments that an override changes.", items: {type: string}}
+      examples: [{key: 4f2a9c1be07d3355, count: 2, tenantNames: [contoso], subscriptionId: bbbbbbbb-1111-4000-8000-000000000001, steps: [], warnings: []}]
+    DistinctPlanList:
+      type: object
+      description: A list of distinct plans.
+      required: [value]
+      properties:
+        value: {type: array, description: The plans., items: {$ref: "#/components/schemas/DistinctPlan"}}
+        nextLink: {$ref: "#/components/schemas/NextLink"}
+      examples: [{value: []}]
     RolloutTargetList:
       type: object
       description: A list of targets.

@@ -717,7 +717,7 @@ type AccessList struct {
 	Value []AccessEntry `json:"value"`
 }
 
-// Action A forecast until the step has run, then what was done.
+// Action What happens in Azure: a forecast until the step has run, then what was done.
 //
 // Examples: create
 type Action string
@@ -750,10 +750,18 @@ type Approval struct {
 	// ApprovedBy Who gave them.
 	ApprovedBy *[]Actor `json:"approvedBy,omitempty"`
 
+	// Approvers While it waits, whom the rules name as its approvers.
+	Approvers *[]Approver `json:"approvers,omitempty"`
+
 	// Given How many have been given.
 	Given int `json:"given"`
 
-	// LapsesAt An RFC 3339 time, with its offset.
+	// LapsesAfter For a rollout, how long an approval lets its waves start.
+	//
+	// Examples: PT8H
+	LapsesAfter *Duration `json:"lapsesAfter,omitempty"`
+
+	// LapsesAt When it lapses unapproved. For an approved rollout, the time after which no wave starts without a new approval.
 	//
 	// Examples: 2027-03-01T17:00:00Z
 	LapsesAt *Time `json:"lapsesAt,omitempty"`
@@ -773,6 +781,29 @@ type ApprovalInput struct {
 	//
 	// Examples: Tagging baseline
 	Reason *Reason `json:"reason,omitempty"`
+}
+
+// Approver One person or application, a group's members, or those with an app role. With none of the three, everyone in the tenant.
+//
+// Examples: {"objectId":"dddddddd-3333-4000-8000-000000000002","tenantId":"dddddddd-0000-4000-8000-000000000000"}
+type Approver struct {
+	// AppRole The app role's value.
+	AppRole *string `json:"appRole,omitempty"`
+
+	// GroupID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	GroupID *GUID `json:"groupId,omitempty"`
+
+	// ObjectID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	ObjectID *GUID `json:"objectId,omitempty"`
+
+	// TenantID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	TenantID GUID `json:"tenantId"`
 }
 
 // Assignment A lasting thing that Tenantry looks after.
@@ -1326,7 +1357,7 @@ type Difference struct {
 	// Examples: project
 	Actual *JSON `json:"actual,omitempty"`
 
-	// Field The field's name.
+	// Field The field's name or, in a step, its path, such as `parameters.tagName`.
 	Field string `json:"field"`
 
 	// Wanted Any JSON value, carried to ARM digit for digit.
@@ -1386,6 +1417,44 @@ type Discovery struct {
 
 	// Tenants Tenants that are not registered yet.
 	Tenants []DiscoveredTenant `json:"tenants"`
+}
+
+// DistinctPlan The plan of all the targets whose plans are equal, values included, but for their own ids.
+//
+// Examples: {"count":2,"key":"4f2a9c1be07d3355","steps":[],"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001","tenantNames":["contoso"],"warnings":[]}
+type DistinctPlan struct {
+	// Count How many targets have it.
+	Count int `json:"count"`
+
+	// Key The `planKey` of its targets.
+	Key string `json:"key"`
+
+	// Steps The steps with their bodies.
+	Steps []Step `json:"steps"`
+
+	// SubscriptionID The target whose ids the steps show.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	SubscriptionID GUID `json:"subscriptionId"`
+
+	// TenantNames The names of their tenants.
+	TenantNames []string `json:"tenantNames"`
+
+	// Warnings Things to know, such as the assignments that an override changes.
+	Warnings []string `json:"warnings"`
+}
+
+// DistinctPlanList A list of distinct plans.
+//
+// Examples: {"value":[]}
+type DistinctPlanList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink *NextLink `json:"nextLink,omitempty"`
+
+	// Value The plans.
+	Value []DistinctPlan `json:"value"`
 }
 
 // Duration An ISO 8601 duration of weeks, days, hours, minutes and seconds.
@@ -2006,11 +2075,11 @@ type OverrideKind string
 // Examples: {"tagName":"project"}
 type Parameters map[string]JSON
 
-// Plan The steps that a request comes to. Nothing is granted that it does not show.
+// Plan The steps that a request comes to. Nothing is granted, changed or taken away that it does not show.
 //
 // Examples: {"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","steps":[],"warnings":[]}
 type Plan struct {
-	// Hash Covers the end that each step wants. An approval names it.
+	// Hash Covers both sides of every step, and the custom definitions that they rely on. An approval or a `planHash` names it.
 	Hash string `json:"hash"`
 
 	// Steps The steps.
@@ -2019,6 +2088,11 @@ type Plan struct {
 	// Warnings Things to know that do not stop the request.
 	Warnings []string `json:"warnings"`
 }
+
+// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+//
+// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+type PlanHash = string
 
 // PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
 //
@@ -2443,10 +2517,15 @@ type Request struct {
 	// Examples: report
 	OnDrift *OnDrift `json:"onDrift,omitempty"`
 
-	// Plan The steps that a request comes to. Nothing is granted that it does not show.
+	// Plan The steps that a request comes to. Nothing is granted, changed or taken away that it does not show.
 	//
 	// Examples: {"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","steps":[],"warnings":[]}
 	Plan Plan `json:"plan"`
+
+	// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+	//
+	// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+	PlanHash *PlanHash `json:"planHash,omitempty"`
 
 	// PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
 	//
@@ -2560,6 +2639,11 @@ type RequestInput struct {
 	//
 	// Examples: report
 	OnDrift *OnDrift `json:"onDrift,omitempty"`
+
+	// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+	//
+	// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+	PlanHash *PlanHash `json:"planHash,omitempty"`
 
 	// PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
 	//
@@ -2744,10 +2828,18 @@ type Rollout struct {
 	// Examples: PT8H
 	PauseBetweenWaves *Duration `json:"pauseBetweenWaves,omitempty"`
 
-	// Plan The targets' plans at submission, in sum. A rollback's is empty until the rollout that it undoes has ended.
+	// Plan The targets' plans in sum, or after a retry those that needed another approval. A rollback's is empty until the rollout that it undoes has ended.
 	//
 	// Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
 	Plan RolloutPlan `json:"plan"`
+
+	// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+	//
+	// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+	PlanHash *PlanHash `json:"planHash,omitempty"`
+
+	// Plans In a dry run, each distinct plan.
+	Plans *[]DistinctPlan `json:"plans,omitempty"`
 
 	// Preview In a dry run, every target.
 	Preview *[]RolloutTarget `json:"preview,omitempty"`
@@ -2865,10 +2957,15 @@ type RolloutInput struct {
 	// Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
 	Overrides *RolloutOverrides `json:"overrides,omitempty"`
 
-	// PauseBetweenWaves How long to wait after each wave but the last.
+	// PauseBetweenWaves How long to wait after each wave but the last, at most 30 days.
 	//
 	// Examples: PT8H
 	PauseBetweenWaves *Duration `json:"pauseBetweenWaves,omitempty"`
+
+	// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+	//
+	// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+	PlanHash *PlanHash `json:"planHash,omitempty"`
 
 	// Reason Why, for approvers and the audit trail.
 	//
@@ -2912,7 +3009,7 @@ type RolloutList struct {
 // Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
 type RolloutOverrides map[string]Parameters
 
-// RolloutPlan The targets' plans at submission, in sum. A rollback's is empty until the rollout that it undoes has ended.
+// RolloutPlan The targets' plans in sum, or after a retry those that needed another approval. A rollback's is empty until the rollout that it undoes has ended.
 //
 // Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
 type RolloutPlan struct {
@@ -3030,6 +3127,9 @@ type RolloutTarget struct {
 	// Errors In a dry run, all that is wrong here, with pointers into the rollout.
 	Errors *[]Fault `json:"errors,omitempty"`
 
+	// PlanKey The `key` of its distinct plan.
+	PlanKey *string `json:"planKey,omitempty"`
+
 	// RequestIds The requests made there, those of earlier tries included.
 	RequestIds []ID `json:"requestIds"`
 
@@ -3110,10 +3210,13 @@ type SelectorKind string
 //
 // Examples: {"action":"create","privileged":false,"resource":"Microsoft.Authorization/roleAssignments","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001","status":"Pending","summary":"Reader for user dddddddd-3333-4000-8000-000000000001"}
 type Step struct {
-	// Action A forecast until the step has run, then what was done.
+	// Action What happens in Azure: a forecast until the step has run, then what was done.
 	//
 	// Examples: create
 	Action Action `json:"action"`
+
+	// Adopts It takes over what someone else made.
+	Adopts *bool `json:"adopts,omitempty"`
 
 	// AssignmentID An opaque id that starts with its type.
 	//
@@ -3130,7 +3233,7 @@ type Step struct {
 	// Examples: {"category":"Tags"}
 	Body *JSONObject `json:"body,omitempty"`
 
-	// Changes For an update, the fields that change.
+	// Changes For an update, each value that changes. For a delete, what Azure has.
 	Changes *[]Difference `json:"changes,omitempty"`
 
 	// Error Why a request or step ended badly or, while it waits, ARM's last refusal.
@@ -3170,6 +3273,11 @@ type Step struct {
 
 	// Summary What it is about, in plain words.
 	Summary string `json:"summary"`
+
+	// Term How the end of something that exists moves. A side that is left out has no end.
+	//
+	// Examples: {"from":"2027-03-01T17:00:00Z","to":"2027-05-30T09:00:00Z"}
+	Term *Term `json:"term,omitempty"`
 }
 
 // StepStatus A step that succeeded stands whatever becomes of its request.
@@ -3347,6 +3455,21 @@ type TenantList struct {
 
 	// Value The tenants.
 	Value []Tenant `json:"value"`
+}
+
+// Term How the end of something that exists moves. A side that is left out has no end.
+//
+// Examples: {"from":"2027-03-01T17:00:00Z","to":"2027-05-30T09:00:00Z"}
+type Term struct {
+	// From An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	From *Time `json:"from,omitempty"`
+
+	// To An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	To *Time `json:"to,omitempty"`
 }
 
 // Time An RFC 3339 time, with its offset.
@@ -3900,6 +4023,15 @@ type CancelRolloutParams struct {
 type PauseRolloutParams struct {
 	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
 	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// ListRolloutPlansParams defines parameters for ListRolloutPlans.
+type ListRolloutPlansParams struct {
+	// Limit The most entries on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // RejectRolloutParams defines parameters for RejectRollout.
@@ -4495,6 +4627,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/rollouts/{id}/pause (the `PauseRollout` operationId).
 	PauseRollout(ctx context.Context, id PathID, params *PauseRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListRolloutPlans List a rollout's distinct plans
+	//
+	// What an approver reads. While the rollout awaits approval, only the targets that the approval is for are counted.
+	//
+	// Corresponds with GET /v1/rollouts/{id}/plans (the `ListRolloutPlans` operationId).
+	ListRolloutPlans(ctx context.Context, id PathID, params *ListRolloutPlansParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RejectRolloutWithBody Reject a rollout
 	//
@@ -5513,6 +5652,23 @@ func (c *Client) CancelRollout(ctx context.Context, id PathID, params *CancelRol
 // Corresponds with POST /v1/rollouts/{id}/pause (the `PauseRollout` operationId).
 func (c *Client) PauseRollout(ctx context.Context, id PathID, params *PauseRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewPauseRolloutRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListRolloutPlans List a rollout's distinct plans
+//
+// What an approver reads. While the rollout awaits approval, only the targets that the approval is for are counted.
+//
+// Corresponds with GET /v1/rollouts/{id}/plans (the `ListRolloutPlans` operationId).
+func (c *Client) ListRolloutPlans(ctx context.Context, id PathID, params *ListRolloutPlansParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListRolloutPlansRequest(c.Server, id, params)
 	if err != nil {
 		return nil, err
 	}
@@ -8365,6 +8521,79 @@ func NewPauseRolloutRequest(server string, id PathID, params *PauseRolloutParams
 	return req, nil
 }
 
+// NewListRolloutPlansRequest constructs an http.Request for the ListRolloutPlans method
+func NewListRolloutPlansRequest(server string, id PathID, params *ListRolloutPlansParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/plans"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewRejectRolloutRequest calls the generic RejectRollout builder with application/json body
 func NewRejectRolloutRequest(server string, id PathID, params *RejectRolloutParams, body RejectRolloutJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -10110,6 +10339,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/rollouts/{id}/pause (the `PauseRollout` operationId).
 	PauseRolloutWithResponse(ctx context.Context, id PathID, params *PauseRolloutParams, reqEditors ...RequestEditorFn) (*PauseRolloutResult, error)
+
+	// ListRolloutPlansWithResponse List a rollout's distinct plans
+	//
+	// What an approver reads. While the rollout awaits approval, only the targets that the approval is for are counted.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/rollouts/{id}/plans (the `ListRolloutPlans` operationId).
+	ListRolloutPlansWithResponse(ctx context.Context, id PathID, params *ListRolloutPlansParams, reqEditors ...RequestEditorFn) (*ListRolloutPlansResult, error)
 
 	// RejectRolloutWithBodyWithResponse Reject a rollout
 	//
@@ -12226,6 +12464,54 @@ func (r PauseRolloutResult) ContentType() string {
 	return ""
 }
 
+type ListRolloutPlansResult struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *DistinctPlanList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refusal
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListRolloutPlansResult) GetJSON200() *DistinctPlanList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListRolloutPlansResult) GetApplicationProblemJSONDefault() *Refusal {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListRolloutPlansResult) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListRolloutPlansResult) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListRolloutPlansResult) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListRolloutPlansResult) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type RejectRolloutResult struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -14072,6 +14358,21 @@ func (c *ClientWithResponses) PauseRolloutWithResponse(ctx context.Context, id P
 	return ParsePauseRolloutResult(rsp)
 }
 
+// ListRolloutPlansWithResponse List a rollout's distinct plans
+//
+// What an approver reads. While the rollout awaits approval, only the targets that the approval is for are counted.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/rollouts/{id}/plans (the `ListRolloutPlans` operationId).
+func (c *ClientWithResponses) ListRolloutPlansWithResponse(ctx context.Context, id PathID, params *ListRolloutPlansParams, reqEditors ...RequestEditorFn) (*ListRolloutPlansResult, error) {
+	rsp, err := c.ListRolloutPlans(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListRolloutPlansResult(rsp)
+}
+
 // RejectRolloutWithBodyWithResponse Reject a rollout
 //
 // Ends a rollout that awaits approval as `Canceled`, with the code `Rejected`.
@@ -15866,6 +16167,39 @@ func ParsePauseRolloutResult(rsp *http.Response) (*PauseRolloutResult, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refusal
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListRolloutPlansResult parses an HTTP response from a ListRolloutPlansWithResponse call
+func ParseListRolloutPlansResult(rsp *http.Response) (*ListRolloutPlansResult, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListRolloutPlansResult{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest DistinctPlanList
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -718,7 +718,7 @@ type AccessList struct {
 	Value []AccessEntry `json:"value"`
 }
 
-// Action A forecast until the step has run, then what was done.
+// Action What happens in Azure: a forecast until the step has run, then what was done.
 //
 // Examples: create
 type Action string
@@ -751,10 +751,18 @@ type Approval struct {
 	// ApprovedBy Who gave them.
 	ApprovedBy []Actor `json:"approvedBy,omitempty,omitzero"`
 
+	// Approvers While it waits, whom the rules name as its approvers.
+	Approvers []Approver `json:"approvers,omitempty,omitzero"`
+
 	// Given How many have been given.
 	Given int `json:"given"`
 
-	// LapsesAt An RFC 3339 time, with its offset.
+	// LapsesAfter For a rollout, how long an approval lets its waves start.
+	//
+	// Examples: PT8H
+	LapsesAfter Duration `json:"lapsesAfter,omitempty,omitzero"`
+
+	// LapsesAt When it lapses unapproved. For an approved rollout, the time after which no wave starts without a new approval.
 	//
 	// Examples: 2027-03-01T17:00:00Z
 	LapsesAt Time `json:"lapsesAt,omitempty,omitzero"`
@@ -774,6 +782,29 @@ type ApprovalInput struct {
 	//
 	// Examples: Tagging baseline
 	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
+// Approver One person or application, a group's members, or those with an app role. With none of the three, everyone in the tenant.
+//
+// Examples: {"objectId":"dddddddd-3333-4000-8000-000000000002","tenantId":"dddddddd-0000-4000-8000-000000000000"}
+type Approver struct {
+	// AppRole The app role's value.
+	AppRole string `json:"appRole,omitempty,omitzero"`
+
+	// GroupID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	GroupID GUID `json:"groupId,omitempty,omitzero"`
+
+	// ObjectID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	ObjectID GUID `json:"objectId,omitempty,omitzero"`
+
+	// TenantID A GUID in any letter case.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	TenantID GUID `json:"tenantId"`
 }
 
 // Assignment A lasting thing that Tenantry looks after.
@@ -1327,7 +1358,7 @@ type Difference struct {
 	// Examples: project
 	Actual JSON `json:"actual,omitempty,omitzero"`
 
-	// Field The field's name.
+	// Field The field's name or, in a step, its path, such as `parameters.tagName`.
 	Field string `json:"field"`
 
 	// Wanted Any JSON value, carried to ARM digit for digit.
@@ -1387,6 +1418,44 @@ type Discovery struct {
 
 	// Tenants Tenants that are not registered yet.
 	Tenants []DiscoveredTenant `json:"tenants"`
+}
+
+// DistinctPlan The plan of all the targets whose plans are equal, values included, but for their own ids.
+//
+// Examples: {"count":2,"key":"4f2a9c1be07d3355","steps":[],"subscriptionId":"bbbbbbbb-1111-4000-8000-000000000001","tenantNames":["contoso"],"warnings":[]}
+type DistinctPlan struct {
+	// Count How many targets have it.
+	Count int `json:"count"`
+
+	// Key The `planKey` of its targets.
+	Key string `json:"key"`
+
+	// Steps The steps with their bodies.
+	Steps []Step `json:"steps"`
+
+	// SubscriptionID The target whose ids the steps show.
+	//
+	// Examples: bbbbbbbb-0000-4000-8000-000000000000
+	SubscriptionID GUID `json:"subscriptionId"`
+
+	// TenantNames The names of their tenants.
+	TenantNames []string `json:"tenantNames"`
+
+	// Warnings Things to know, such as the assignments that an override changes.
+	Warnings []string `json:"warnings"`
+}
+
+// DistinctPlanList A list of distinct plans.
+//
+// Examples: {"value":[]}
+type DistinctPlanList struct {
+	// NextLink The absolute URL of the next page.
+	//
+	// Examples: https://tenantry.example/v1/requests?cursor=1042
+	NextLink NextLink `json:"nextLink,omitempty,omitzero"`
+
+	// Value The plans.
+	Value []DistinctPlan `json:"value"`
 }
 
 // Duration An ISO 8601 duration of weeks, days, hours, minutes and seconds.
@@ -2007,11 +2076,11 @@ type OverrideKind string
 // Examples: {"tagName":"project"}
 type Parameters map[string]JSON
 
-// Plan The steps that a request comes to. Nothing is granted that it does not show.
+// Plan The steps that a request comes to. Nothing is granted, changed or taken away that it does not show.
 //
 // Examples: {"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","steps":[],"warnings":[]}
 type Plan struct {
-	// Hash Covers the end that each step wants. An approval names it.
+	// Hash Covers both sides of every step, and the custom definitions that they rely on. An approval or a `planHash` names it.
 	Hash string `json:"hash"`
 
 	// Steps The steps.
@@ -2020,6 +2089,11 @@ type Plan struct {
 	// Warnings Things to know that do not stop the request.
 	Warnings []string `json:"warnings"`
 }
+
+// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+//
+// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+type PlanHash = string
 
 // PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
 //
@@ -2444,10 +2518,15 @@ type Request struct {
 	// Examples: report
 	OnDrift OnDrift `json:"onDrift,omitempty,omitzero"`
 
-	// Plan The steps that a request comes to. Nothing is granted that it does not show.
+	// Plan The steps that a request comes to. Nothing is granted, changed or taken away that it does not show.
 	//
 	// Examples: {"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","steps":[],"warnings":[]}
 	Plan Plan `json:"plan"`
+
+	// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+	//
+	// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+	PlanHash PlanHash `json:"planHash,omitempty,omitzero"`
 
 	// PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
 	//
@@ -2561,6 +2640,11 @@ type RequestInput struct {
 	//
 	// Examples: report
 	OnDrift OnDrift `json:"onDrift,omitempty,omitzero"`
+
+	// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+	//
+	// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+	PlanHash PlanHash `json:"planHash,omitempty,omitzero"`
 
 	// PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
 	//
@@ -2745,10 +2829,18 @@ type Rollout struct {
 	// Examples: PT8H
 	PauseBetweenWaves Duration `json:"pauseBetweenWaves,omitempty,omitzero"`
 
-	// Plan The targets' plans at submission, in sum. A rollback's is empty until the rollout that it undoes has ended.
+	// Plan The targets' plans in sum, or after a retry those that needed another approval. A rollback's is empty until the rollout that it undoes has ended.
 	//
 	// Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
 	Plan RolloutPlan `json:"plan"`
+
+	// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+	//
+	// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+	PlanHash PlanHash `json:"planHash,omitempty,omitzero"`
+
+	// Plans In a dry run, each distinct plan.
+	Plans []DistinctPlan `json:"plans,omitempty,omitzero"`
 
 	// Preview In a dry run, every target.
 	Preview []RolloutTarget `json:"preview,omitempty,omitzero"`
@@ -2866,10 +2958,15 @@ type RolloutInput struct {
 	// Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
 	Overrides RolloutOverrides `json:"overrides,omitempty,omitzero"`
 
-	// PauseBetweenWaves How long to wait after each wave but the last.
+	// PauseBetweenWaves How long to wait after each wave but the last, at most 30 days.
 	//
 	// Examples: PT8H
 	PauseBetweenWaves Duration `json:"pauseBetweenWaves,omitempty,omitzero"`
+
+	// PlanHash The `plan.hash` of a dry run. If the plan has become another the answer is 409 `PlanStale`, and the run does no more than that plan showed.
+	//
+	// Examples: 9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab
+	PlanHash PlanHash `json:"planHash,omitempty,omitzero"`
 
 	// Reason Why, for approvers and the audit trail.
 	//
@@ -2913,7 +3010,7 @@ type RolloutList struct {
 // Examples: {"bbbbbbbb-0000-4000-8000-000000000000":{"tagName":"costCentre"}}
 type RolloutOverrides map[string]Parameters
 
-// RolloutPlan The targets' plans at submission, in sum. A rollback's is empty until the rollout that it undoes has ended.
+// RolloutPlan The targets' plans in sum, or after a retry those that needed another approval. A rollback's is empty until the rollout that it undoes has ended.
 //
 // Examples: {"actions":{"create":2,"none":598},"hash":"9c56cc51b374c3ba189210d5b6d4bf57790d351c96c47c02190ecf1e430635ab","privileged":0}
 type RolloutPlan struct {
@@ -3031,6 +3128,9 @@ type RolloutTarget struct {
 	// Errors In a dry run, all that is wrong here, with pointers into the rollout.
 	Errors []Fault `json:"errors,omitempty,omitzero"`
 
+	// PlanKey The `key` of its distinct plan.
+	PlanKey string `json:"planKey,omitempty,omitzero"`
+
 	// RequestIds The requests made there, those of earlier tries included.
 	RequestIds []ID `json:"requestIds"`
 
@@ -3111,10 +3211,13 @@ type SelectorKind string
 //
 // Examples: {"action":"create","privileged":false,"resource":"Microsoft.Authorization/roleAssignments","scope":"/subscriptions/dddddddd-1111-4000-8000-000000000001","status":"Pending","summary":"Reader for user dddddddd-3333-4000-8000-000000000001"}
 type Step struct {
-	// Action A forecast until the step has run, then what was done.
+	// Action What happens in Azure: a forecast until the step has run, then what was done.
 	//
 	// Examples: create
 	Action Action `json:"action"`
+
+	// Adopts It takes over what someone else made.
+	Adopts bool `json:"adopts,omitempty,omitzero"`
 
 	// AssignmentID An opaque id that starts with its type.
 	//
@@ -3131,7 +3234,7 @@ type Step struct {
 	// Examples: {"category":"Tags"}
 	Body JSONObject `json:"body,omitempty,omitzero"`
 
-	// Changes For an update, the fields that change.
+	// Changes For an update, each value that changes. For a delete, what Azure has.
 	Changes []Difference `json:"changes,omitempty,omitzero"`
 
 	// Error Why a request or step ended badly or, while it waits, ARM's last refusal.
@@ -3171,6 +3274,11 @@ type Step struct {
 
 	// Summary What it is about, in plain words.
 	Summary string `json:"summary"`
+
+	// Term How the end of something that exists moves. A side that is left out has no end.
+	//
+	// Examples: {"from":"2027-03-01T17:00:00Z","to":"2027-05-30T09:00:00Z"}
+	Term *Term `json:"term,omitempty"`
 }
 
 // StepStatus A step that succeeded stands whatever becomes of its request.
@@ -3348,6 +3456,21 @@ type TenantList struct {
 
 	// Value The tenants.
 	Value []Tenant `json:"value"`
+}
+
+// Term How the end of something that exists moves. A side that is left out has no end.
+//
+// Examples: {"from":"2027-03-01T17:00:00Z","to":"2027-05-30T09:00:00Z"}
+type Term struct {
+	// From An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	From Time `json:"from,omitempty,omitzero"`
+
+	// To An RFC 3339 time, with its offset.
+	//
+	// Examples: 2027-03-01T17:00:00Z
+	To Time `json:"to,omitempty,omitzero"`
 }
 
 // Time An RFC 3339 time, with its offset.
@@ -3903,6 +4026,15 @@ type PauseRolloutParams struct {
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
 }
 
+// ListRolloutPlansParams defines parameters for ListRolloutPlans.
+type ListRolloutPlansParams struct {
+	// Limit The most entries on a page. The default is 100.
+	Limit Limit `form:"limit,omitempty" json:"limit,omitempty,omitzero"`
+
+	// Cursor Where to go on. Take it from `nextLink`.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+}
+
 // RejectRolloutParams defines parameters for RejectRollout.
 type RejectRolloutParams struct {
 	// IdempotencyKey For one caller and seven days, the same key and body give the first answer again. Another body gives 422.
@@ -4184,6 +4316,9 @@ type ServerInterface interface {
 	// PauseRollout Pause a rollout
 	// (POST /v1/rollouts/{id}/pause)
 	PauseRollout(w http.ResponseWriter, r *http.Request, id PathID, params PauseRolloutParams)
+	// ListRolloutPlans List a rollout's distinct plans
+	// (GET /v1/rollouts/{id}/plans)
+	ListRolloutPlans(w http.ResponseWriter, r *http.Request, id PathID, params ListRolloutPlansParams)
 	// RejectRollout Reject a rollout
 	// (POST /v1/rollouts/{id}/reject)
 	RejectRollout(w http.ResponseWriter, r *http.Request, id PathID, params RejectRolloutParams)
@@ -4480,6 +4615,12 @@ func (_ Unimplemented) CancelRollout(w http.ResponseWriter, r *http.Request, id 
 // PauseRollout Pause a rollout
 // (POST /v1/rollouts/{id}/pause)
 func (_ Unimplemented) PauseRollout(w http.ResponseWriter, r *http.Request, id PathID, params PauseRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListRolloutPlans List a rollout's distinct plans
+// (GET /v1/rollouts/{id}/plans)
+func (_ Unimplemented) ListRolloutPlans(w http.ResponseWriter, r *http.Request, id PathID, params ListRolloutPlansParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -6595,6 +6736,61 @@ func (siw *ServerInterfaceWrapper) PauseRollout(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// ListRolloutPlans operation middleware
+func (siw *ServerInterfaceWrapper) ListRolloutPlans(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id PathID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListRolloutPlansParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListRolloutPlans(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // RejectRollout operation middleware
 func (siw *ServerInterfaceWrapper) RejectRollout(w http.ResponseWriter, r *http.Request) {
 
@@ -7886,6 +8082,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/rollouts/{id}/targets/{subscriptionId}", wrapper.GetRolloutTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/rollouts/{id}/plans", wrapper.ListRolloutPlans)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/rollouts/{id}/approve", wrapper.ApproveRollout)
@@ -9752,6 +9951,46 @@ func (response PauseRolloutdefaultApplicationProblemPlusJSONResponse) VisitPause
 	return err
 }
 
+type ListRolloutPlansRequestObject struct {
+	ID     PathID `json:"id"`
+	Params ListRolloutPlansParams
+}
+
+type ListRolloutPlansResponseObject interface {
+	VisitListRolloutPlansResponse(w http.ResponseWriter) error
+}
+
+type ListRolloutPlans200JSONResponse DistinctPlanList
+
+func (response ListRolloutPlans200JSONResponse) VisitListRolloutPlansResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListRolloutPlansdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListRolloutPlansdefaultApplicationProblemPlusJSONResponse) VisitListRolloutPlansResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type RejectRolloutRequestObject struct {
 	ID     PathID `json:"id"`
 	Params RejectRolloutParams
@@ -10877,6 +11116,9 @@ type StrictServerInterface interface {
 	// PauseRollout Pause a rollout
 	// (POST /v1/rollouts/{id}/pause)
 	PauseRollout(ctx context.Context, request PauseRolloutRequestObject) (PauseRolloutResponseObject, error)
+	// ListRolloutPlans List a rollout's distinct plans
+	// (GET /v1/rollouts/{id}/plans)
+	ListRolloutPlans(ctx context.Context, request ListRolloutPlansRequestObject) (ListRolloutPlansResponseObject, error)
 	// RejectRollout Reject a rollout
 	// (POST /v1/rollouts/{id}/reject)
 	RejectRollout(ctx context.Context, request RejectRolloutRequestObject) (RejectRolloutResponseObject, error)
@@ -12014,6 +12256,33 @@ func (sh *strictHandler) PauseRollout(w http.ResponseWriter, r *http.Request, id
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(PauseRolloutResponseObject); ok {
 		if err := validResponse.VisitPauseRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListRolloutPlans operation middleware
+func (sh *strictHandler) ListRolloutPlans(w http.ResponseWriter, r *http.Request, id PathID, params ListRolloutPlansParams) {
+	var request ListRolloutPlansRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListRolloutPlans(ctx, request.(ListRolloutPlansRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListRolloutPlans")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListRolloutPlansResponseObject); ok {
+		if err := validResponse.VisitListRolloutPlansResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

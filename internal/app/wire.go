@@ -113,7 +113,7 @@ func (s *service) wireRouter() (err error) {
 
 // refused records input that was turned away before it reached intake.
 func (s *service) refused(ctx context.Context, caller governance.Caller, operation string, problem *governance.Problem) {
-	s.Intake.Refused(ctx, api.EventData{Actor: caller.Actor(), Summary: operation}, "", problem)
+	s.Intake.Refused(ctx, api.EventData{Actor: caller.Actor(), Summary: operation}, "", problem.WithoutDetails())
 }
 
 func (s *service) ready(ctx context.Context) error {

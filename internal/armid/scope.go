@@ -173,6 +173,16 @@ func (s Scope) Container() Scope {
 	return s
 }
 
+// ResourceGroup returns the resource group that the scope is or lies in, or zero.
+func (s Scope) ResourceGroup() Scope {
+	segments := strings.SplitN(s.text, "/", 6)
+	if s.level < ResourceGroup || !strings.EqualFold(segments[3], "resourceGroups") {
+		return Scope{}
+	}
+	group, _ := ParseScope(strings.Join(segments[:5], "/")) // it is the start of a scope
+	return group
+}
+
 // Name returns the last segment.
 func (s Scope) Name() string { return s.text[strings.LastIndexByte(s.text, '/')+1:] }
 

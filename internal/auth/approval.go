@@ -1,6 +1,8 @@
 package auth
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -41,7 +43,7 @@ func (r *Rules) MayApprove(approver governance.Caller, req *governance.Request, 
 
 	stranded := verdict.Missing == 0 && req.Status == api.RequestStatusAwaitingApproval
 	problem := notNamed
-	for _, step := range req.Steps() {
+	for step := range req.Judged() {
 		d := j.demand(step)
 		wanted := stranded || j.cover(&d).missing > 0
 		for g := range r.grants(&req.Caller, Request) {
@@ -123,4 +125,35 @@ func (j *judgement) impartialApprovers() []*governance.Caller {
 		}
 	}
 	return j.impartial
+}
+
+func (j *judgement) noteApprovers(d *demand) {
+	for g := range j.rules.grants(&j.req.Caller, Request) {
+		if g.approval != nil && !slices.Contains(j.wanted, g.approval) && g.covers(&d.question) {
+			j.wanted = append(j.wanted, g.approval)
+		}
+	}
+}
+
+// approvers returns whom the wanted approvals name, less the people who are known not to count.
+func (j *judgement) approvers() (approvers []api.Approver) {
+	for _, wanted := range j.wanted {
+		for name := range wanted.by {
+			person := governance.Caller{Principal: governance.Principal{TenantID: name.tenant, ObjectID: name.object}, GroupsKnown: true}
+			hasApproved := slices.ContainsFunc(j.req.Approvers, func(c governance.Caller) bool { return c.Principal == person.Principal })
+			if j.canCheck(wanted, &person) && (name.object == uuid.Nil || (j.stake(&person) == nil && !hasApproved)) {
+				approvers = append(approvers, api.Approver{TenantID: name.tenant, ObjectID: name.object, GroupID: name.group, AppRole: name.appRole})
+			}
+		}
+	}
+	return SortedApprovers(approvers)
+}
+
+// SortedApprovers returns each approver once, in a fixed order.
+func SortedApprovers(approvers []api.Approver) []api.Approver {
+	slices.SortFunc(approvers, func(a, b api.Approver) int {
+		return cmp.Or(bytes.Compare(a.TenantID[:], b.TenantID[:]), bytes.Compare(a.ObjectID[:], b.ObjectID[:]),
+			bytes.Compare(a.GroupID[:], b.GroupID[:]), cmp.Compare(a.AppRole, b.AppRole))
+	})
+	return slices.Compact(approvers)
 }

@@ -71,8 +71,9 @@ func TestEachStepNeedsItsOwnApprovers(t *testing.T) {
 	))
 	req, member := by(ann, role(reader, ann), role(contributor, ann)), inGroups(cy, team)
 	const lapse = 8 * 24 * time.Hour
-	require.Equal(t, Verdict{Required: 1, Missing: 1, Lapse: lapse}, rules.Judge(req.Request, tailspin, now))
-	require.Equal(t, Verdict{Required: 2, Missing: 1, Lapse: lapse}, rules.Judge(req.approvedBy(member).Request, tailspin, now))
+	members, person := api.Approver{TenantID: tailspin.ID, GroupID: team}, api.Approver{TenantID: tailspin.ID, ObjectID: bob.ObjectID}
+	require.Equal(t, Verdict{Required: 1, Missing: 1, Lapse: lapse, Approvers: []api.Approver{members, person}}, rules.Judge(req.Request, tailspin, now))
+	require.Equal(t, Verdict{Required: 2, Missing: 1, Lapse: lapse, Approvers: []api.Approver{person}}, rules.Judge(req.approvedBy(member).Request, tailspin, now))
 	require.Equal(t, "ApprovalNotNeeded", code(rules.MayApprove(inGroups(dee, team), req.Request, tailspin, now)))
 	require.Nil(t, rules.MayApprove(bob, req.Request, tailspin, now))
 	allowed(t, rules.Judge(req.approvedBy(member, bob).Request, tailspin, now))

@@ -41,11 +41,11 @@ func (r *Rules) Explain(req *governance.Request, t *governance.Tenant, now time.
 		return explanation
 	}
 	j := r.judging(req, t, now)
-	for _, step := range req.Steps() {
+	for step := range req.Judged() {
 		d := j.demand(step)
 		explained := StepExplanation{Summary: step.Summary, Outcome: outcome(&d, j.cover(&d))}
 		if d.exempt == "" {
-			for _, g := range r.held(&req.Caller, Request, d.also) {
+			for _, g := range r.held(&req.Caller, append(d.also(), Request)...) {
 				entry := RuleExplanation{Rule: g.rule.name, Right: g.right, Lacks: g.lacks(&d.question)}
 				if g.approval != nil && d.approved {
 					entry.Approvals = g.approval.count
@@ -117,6 +117,8 @@ func (j *judgement) refusal(d *demand, right Right) string {
 		subject = "Removing " + subject
 	} else if d.step.Goal == governance.Absent {
 		subject = "Releasing " + subject
+	} else if right == EndHolds {
+		subject = "Changing " + subject + ", which someone else asked for,"
 	}
 	if nearest == nil {
 		return fmt.Sprintf("%s is refused: no rule gives you the right %q in this tenant.", subject, right)
@@ -157,6 +159,10 @@ func (g *grant) lack(q *question, c condition) string {
 			return "allows nothing permanent"
 		}
 		return fmt.Sprintf("needs an expiry within %s", duration.Format(g.maxDuration))
+	case byRepair:
+		return "does not say repair: true (the request has onDrift: repair)"
+	case byReason:
+		return "requires a reason"
 	case byRole:
 		return notNamed("role", step.Roles, g.roles.has)
 	case byTenant:
@@ -164,6 +170,9 @@ func (g *grant) lack(q *question, c condition) string {
 	case byKind:
 		return fmt.Sprintf("does not name the kind %s", step.Kind)
 	case byScope:
+		if g.hasScope(scopePrefix(step.Scope)) {
+			return fmt.Sprintf("does not cover the scope %s, in which it also acts", g.beyondScopes(step))
+		}
 		return fmt.Sprintf("does not reach the scope %s", step.Scope)
 	case byPolicy:
 		return strings.TrimSpace("does not name the policy " + step.Policy)

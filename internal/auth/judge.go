@@ -2,10 +2,12 @@ package auth
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
@@ -25,13 +27,15 @@ type Verdict struct {
 	Required, Missing int
 	// Lapse is how long the request may await them.
 	Lapse time.Duration
+	// Approvers are those who could give a missing approval.
+	Approvers []api.Approver
 }
 
 // Judge decides on every step of the request, whatever its forecast action.
 func (r *Rules) Judge(req *governance.Request, t *governance.Tenant, now time.Time) Verdict {
 	j := r.judging(req, t, now)
 	if j.admits() {
-		for _, step := range req.Steps() {
+		for step := range req.Judged() {
 			j.add(step)
 		}
 	}
@@ -43,7 +47,9 @@ func (r *Rules) JudgeStep(req *governance.Request, step *governance.Step, t *gov
 	j := r.judging(req, t, now)
 	j.bound = step
 	if j.admits() {
-		j.add(step)
+		for judged := range step.Judged() {
+			j.add(judged)
+		}
 	}
 	return j.verdict()
 }
@@ -94,6 +100,8 @@ type judgement struct {
 	refused           int
 	required, missing int
 	lapse             time.Duration
+	// wanted are the approvals of which one is missing.
+	wanted []*approval
 }
 
 func (r *Rules) judging(req *governance.Request, t *governance.Tenant, now time.Time) judgement {
@@ -135,8 +143,18 @@ type demand struct {
 	exempt string
 	// approved is set if the approvals of the covering rule apply.
 	approved bool
-	// also is the right that it takes besides Request, if any.
-	also Right
+	// adopts and endsOthers are set if it takes those rights besides Request.
+	adopts, endsOthers bool
+}
+
+func (d *demand) also() (rights []Right) {
+	if d.adopts {
+		rights = append(rights, Adopt)
+	}
+	if d.endsOthers {
+		rights = append(rights, EndHolds)
+	}
+	return rights
 }
 
 func (j *judgement) demand(step *governance.Step) demand {
@@ -145,12 +163,12 @@ func (j *judgement) demand(step *governance.Step) demand {
 	}}
 	switch {
 	case step.Goal != governance.Absent:
-		if j.req.Plan.Adopt {
-			d.also = Adopt
-		}
+		d.adopts, d.endsOthers = j.req.Plan.Adopt, step.Others
+		d.repairs = j.req.Plan.Repair && step.Goal == governance.Present
+		d.unexplained = j.req.Plan.Removal == nil && strings.TrimSpace(j.req.Input.Reason) == ""
 	case j.releases():
 		// What is released stands for good, and so do its parts.
-		d.also = EndHolds
+		d.endsOthers = true
 	case step.Grantee() != uuid.Nil && d.isRequester(step.Grantee()):
 		// A portal says who its user is, so it still needs a rule over the role.
 		if d.removes, d.lasts, d.approved = true, 0, false; !d.onBehalf {
@@ -160,9 +178,7 @@ func (j *judgement) demand(step *governance.Step) demand {
 		d.exempt = "it follows from another step"
 	default:
 		d.removes, d.lasts, d.approved = true, 0, step.Others || step.Privilege != ""
-		if step.Others {
-			d.also = EndHolds
-		}
+		d.endsOthers = step.Others
 	}
 	return d
 }
@@ -195,11 +211,13 @@ func (j *judgement) cover(d *demand) (best cover) {
 			best = next
 		}
 	}
-	switch {
-	case best.grant == nil:
+	if best.grant == nil {
 		return cover{lacks: Request}
-	case d.also != "" && j.rules.covering(&j.req.Caller, d.also, &d.question) == nil:
-		return cover{lacks: d.also}
+	}
+	for _, right := range d.also() {
+		if j.rules.covering(&j.req.Caller, right, &d.question) == nil {
+			return cover{lacks: right}
+		}
 	}
 	return best
 }
@@ -214,6 +232,9 @@ func (j *judgement) add(step *governance.Step) {
 	case c.required > 0:
 		j.required, j.missing = max(j.required, c.required), max(j.missing, c.missing)
 		j.lapse = min(cmp.Or(j.lapse, forever), c.grant.approval.lapse)
+		if c.missing > 0 {
+			j.noteApprovers(&d)
+		}
 	}
 }
 
@@ -227,6 +248,7 @@ func (j *judgement) verdict() Verdict {
 	v := Verdict{Required: j.required, Missing: j.missing, Lapse: cmp.Or(j.lapse, DefaultLapse)}
 	if v.Missing > 0 {
 		v.Required = max(v.Required, len(j.req.Approvers)+v.Missing)
+		v.Approvers = j.approvers()
 	}
 	return v
 }

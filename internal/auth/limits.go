@@ -35,9 +35,10 @@ type limits struct {
 	privileged        bool
 
 	// The rest applies to Request alone.
-	maxDuration time.Duration
-	forAnyone   bool
-	forUsers    callerSet
+	maxDuration           time.Duration
+	forAnyone             bool
+	forUsers              callerSet
+	repair, requireReason bool
 }
 
 // scopePrefix begins the prefix of the scope itself and of everything under it.
@@ -57,6 +58,8 @@ type question struct {
 	// removes is set if the step takes something away, so that nothing lasts.
 	removes bool
 	lasts   time.Duration
+	// repairs and unexplained are set for a step that is to be repaired, and for one that has no reason.
+	repairs, unexplained bool
 	// scope and policy are worked out when the first grant needs them.
 	scope, policy string
 }
@@ -68,6 +71,8 @@ type condition int
 const (
 	byPrivilege condition = iota
 	byDuration
+	byRepair
+	byReason
 	byRole
 	byTenant
 	byKind
@@ -93,6 +98,10 @@ func (g *grant) meets(q *question, c condition) bool {
 		return g.privileged || q.step.Privilege == ""
 	case byDuration:
 		return g.right != Request || q.lasts <= g.maxDuration
+	case byRepair:
+		return g.right != Request || g.repair || !q.repairs
+	case byReason:
+		return g.right != Request || !g.requireReason || !q.unexplained
 	case byRole:
 		return g.roles.all || g.coversRoles(q.step)
 	case byTenant:
@@ -124,8 +133,22 @@ func (l *limits) coversScope(q *question) bool {
 	if q.scope == "" {
 		q.scope = scopePrefix(q.step.Scope)
 	}
+	return l.hasScope(q.scope) && l.beyondScopes(q.step).IsZero()
+}
+
+// beyondScopes returns a scope that the step reaches and the limits do not, if any.
+func (l *limits) beyondScopes(step *governance.Step) armid.Scope {
+	for _, reached := range step.Reaches {
+		if !l.hasScope(scopePrefix(reached)) {
+			return reached
+		}
+	}
+	return armid.Scope{}
+}
+
+func (l *limits) hasScope(scope string) bool {
 	for _, prefix := range l.scopes.items {
-		if strings.HasPrefix(q.scope, prefix) {
+		if strings.HasPrefix(scope, prefix) {
 			return true
 		}
 	}

@@ -22,12 +22,12 @@ const mostFaults = 100
 var (
 	fileFields = []string{"$schema", "rules"}
 	ruleFields = []string{
-		"name", "description", "callers", "tenants", "read", "request", "adopt", "endHolds", "publishBlueprints", "manageTenants",
+		"name", "description", "callers", "tenants", "read", "plan", "request", "adopt", "endHolds", "publishBlueprints", "manageTenants",
 	}
 	userFields     = []string{"tenant", "objectIds"}
 	callerFields   = slices.Concat(userFields, []string{"groups", "appRoles"})
 	limitFields    = []string{"kinds", "scopes", "roles", "principals", "policies", "privileged"}
-	requestFields  = slices.Concat(limitFields, []string{"maxDuration", "approval", "onBehalfOf"})
+	requestFields  = slices.Concat(limitFields, []string{"maxDuration", "approval", "onBehalfOf", "repair", "requireReason"})
 	approvalFields = []string{"count", "by", "otherTenants", "lapsesAfter"}
 )
 
@@ -97,7 +97,7 @@ func readGrants(m mapping, r *rule) {
 		}
 		r.grants = append(r.grants, &g)
 	}
-	for _, right := range []Right{Read, PublishBlueprints, ManageTenants} {
+	for _, right := range []Right{Read, Plan, PublishBlueprints, ManageTenants} {
 		switch field := m.get(string(right)); {
 		case field.is(rawjson.Object):
 			field.fault("%s applies to whole tenants and cannot be narrowed; write true", right)
@@ -130,7 +130,7 @@ func readGrants(m mapping, r *rule) {
 		}
 	}
 	if len(r.grants) == 0 && len(m.file.faults) == faultsBefore {
-		m.fault("the rule gives no right; add read, request, adopt, endHolds, publishBlueprints or manageTenants")
+		m.fault("the rule gives no right; add read, plan, request, adopt, endHolds, publishBlueprints or manageTenants")
 	}
 }
 

@@ -156,7 +156,8 @@ func TestTheExampleInTheDocs(t *testing.T) {
 
 	engineer := inGroups(outsider, uuid.MustParse("aaaaaaaa-6666-4000-8000-000000000001"))
 	verdict := rules.Judge(by(engineer, policy(inheritTag), role(contributor, cy, newIdentity)).Request, contoso, now)
-	require.Equal(t, Verdict{Required: 2, Missing: 2, Lapse: 72 * time.Hour}, verdict)
+	leads := api.Approver{TenantID: outsider.TenantID, GroupID: uuid.MustParse("aaaaaaaa-6666-4000-8000-000000000002")}
+	require.Equal(t, Verdict{Required: 2, Missing: 2, Lapse: 72 * time.Hour, Approvers: []api.Approver{leads}}, verdict)
 }
 
 func TestTheSchemaFollowsTheParser(t *testing.T) {

@@ -27,6 +27,11 @@ func readRequest(v value, r *rule) (g grant) {
 	if longest := m.get("maxDuration"); !longest.says("unlimited") {
 		g.maxDuration = longest.duration(", or unlimited")
 	}
+	// Repair overrides whoever revokes the thing in Azure, which is as weighty as what is privileged.
+	if g.repair = g.privileged; m.get("repair").given() {
+		g.repair = m.get("repair").flag()
+	}
+	g.requireReason = m.get("requireReason").flag()
 	if users := m.get("onBehalfOf"); users.isWildcard() {
 		g.forAnyone = true
 	} else if users.given() {

@@ -19,6 +19,7 @@ type Right string
 // as an approver; no right implies another.
 const (
 	Read              Right = "read"
+	Plan              Right = "plan"
 	Request           Right = "request"
 	Approve           Right = "approve"
 	Adopt             Right = "adopt"
@@ -27,7 +28,18 @@ const (
 	ManageTenants     Right = "manageTenants"
 )
 
-var allRights = []Right{Read, Request, Approve, Adopt, EndHolds, PublishBlueprints, ManageTenants}
+// anyRight is what "any right" stands for. Plan allows dry runs and nothing else, so it is not among them.
+var anyRight = []Right{Read, Request, Approve, Adopt, EndHolds, PublishBlueprints, ManageTenants}
+
+var allRights = append([]Right{Plan}, anyRight...)
+
+// ToSubmit returns the rights of which a caller needs one before anything is planned for them.
+func ToSubmit(dryRun bool) []Right {
+	if dryRun {
+		return allRights
+	}
+	return anyRight
+}
 
 // Rules is one version of the rules file. It is safe for concurrent use.
 type Rules struct {
@@ -179,7 +191,7 @@ func (r *Rules) held(c *governance.Caller, rights ...Right) (held []*grant) {
 
 func orAll(rights []Right) []Right {
 	if len(rights) == 0 {
-		return allRights
+		return anyRight
 	}
 	return rights
 }
@@ -188,7 +200,7 @@ func orAll(rights []Right) []Right {
 func (r *Rules) Entitlements(c governance.Caller) []api.Entitlement {
 	entitlements := []api.Entitlement{}
 	var last *rule
-	for _, g := range r.held(&c) {
+	for _, g := range r.held(&c, allRights...) {
 		if g.rule != last {
 			last = g.rule
 			entitlements = append(entitlements, api.Entitlement{

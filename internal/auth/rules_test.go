@@ -25,7 +25,7 @@ func TestTheSandboxUsers(t *testing.T) {
 	rights := func(c governance.Caller, tenant *governance.Tenant) []Right {
 		return slices.DeleteFunc(slices.Clone(allRights), func(right Right) bool { return !rules.Has(c, tenant, right) })
 	}
-	require.Equal(t, allRights, rights(admin, tailspin))
+	require.Equal(t, anyRight, rights(admin, tailspin))
 	require.Equal(t, []Right{Read}, rights(auditor, contoso))
 	require.Equal(t, []Right{Read, Request}, rights(requester, tailspin))
 	require.Equal(t, []Right{Read, Request, Approve}, rights(approver, tailspin))

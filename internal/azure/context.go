@@ -13,6 +13,7 @@ type (
 	sendByKey      struct{}
 	patienceKey    struct{}
 	callKey        struct{}
+	readSinceKey   struct{}
 )
 
 // WithCorrelation makes calls carry an id into Azure's activity log. ARM takes
@@ -36,6 +37,11 @@ func tooLate(ctx context.Context) bool {
 	now := time.Now()
 	// The monotonic clock stands still while a machine is suspended, so the wall clock is asked too.
 	return ok && (now.After(deadline) || now.Round(0).After(deadline))
+}
+
+// ReadSince has custom definitions read again unless they were at or after this time.
+func ReadSince(ctx context.Context, since time.Time) context.Context {
+	return context.WithValue(ctx, readSinceKey{}, since)
 }
 
 // Patient lets throttled reads sleep, for this long in all. Otherwise nothing waits.

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/governance"
 )
 
 // maxPages ends a listing whose links go round in circles.
@@ -161,4 +162,26 @@ func gather[T any](listing iter.Seq2[json.RawMessage, error], parse func(json.Ra
 		all = append(all, item)
 	}
 	return all, nil
+}
+
+// ListingOf returns the query whose list has the objects of a type at a scope. It has those of as many other scopes as one list can.
+func ListingOf(typ armid.Type, scope armid.Scope, crossTenant bool) Query {
+	if governance.KindAbout(typ).Resource.ListsBelow {
+		scope = scope.Container()
+	}
+	return ListingAt(typ, scope, crossTenant)
+}
+
+// ListingAt lists a type at a scope: with all below it in a subscription, and without above subscriptions.
+func ListingAt(typ armid.Type, scope armid.Scope, crossTenant bool) Query {
+	_, inSubscription := scope.Subscription()
+	return Query{Type: typ, Scope: scope, AtScope: !inSubscription, CrossTenant: crossTenant}
+}
+
+// Ways are the values of CrossTenant that between them list all of a type.
+func (c *Client) Ways(typ armid.Type) []bool {
+	if typ == armid.RoleAssignment && c.Lighthouse() {
+		return []bool{false, true}
+	}
+	return []bool{false}
 }

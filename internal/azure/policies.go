@@ -29,6 +29,14 @@ func (c *Client) policySlot(id armid.ID, version string) (*readCache[*Policy], c
 	return c.connector.caches.customPolicies, cacheKey{route: c.route, change: c.changes.definitions.Load(), name: name}
 }
 
+// maxAge is how old a cached policy may be.
+func maxAge(ctx context.Context, cache *readCache[*Policy], id armid.ID) time.Duration {
+	if since, ok := ctx.Value(readSinceKey{}).(time.Time); ok && !isBuiltIn(id) {
+		return min(cache.lifetime, time.Since(since))
+	}
+	return cache.lifetime
+}
+
 // Policies returns definitions and initiatives in the order asked for, with nil where there is none.
 func (c *Client) Policies(ctx context.Context, ids ...armid.ID) ([]*Policy, error) {
 	policies := make([]*Policy, len(ids))
@@ -36,7 +44,7 @@ func (c *Client) Policies(ctx context.Context, ids ...armid.ID) ([]*Policy, erro
 	wanted := map[string][]armid.ID{}
 	for i, id := range ids {
 		cache, key := c.policySlot(id, "")
-		if known, ok := cache.peek(key); ok {
+		if known, ok := cache.peekWithin(key, maxAge(ctx, cache, id)); ok {
 			policies[i] = known
 			continue
 		}
@@ -124,10 +132,10 @@ func parseListed(object json.RawMessage) *Policy {
 // policy returns a version from the cache or else from read. Absence is remembered only of built-ins.
 func (c *Client) policy(ctx context.Context, id armid.ID, version string, read func(context.Context, armid.ID) (*Policy, error)) (*Policy, error) {
 	cache, key := c.policySlot(id, version)
-	if known, ok := cache.peek(key); ok {
+	if known, ok := cache.peekWithin(key, maxAge(ctx, cache, id)); ok {
 		return known, nil
 	}
-	return cache.fill(ctx, c, key, cache.lifetime, func(ctx context.Context) (*Policy, bool, error) {
+	return cache.fill(ctx, c, key, maxAge(ctx, cache, id), func(ctx context.Context) (*Policy, bool, error) {
 		policy, err := read(ctx, id)
 		return policy, policy != nil || isBuiltIn(id), err
 	})

@@ -2,6 +2,8 @@ package azure
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/params"
+	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
 
 // Policy is the digest of a policy definition or an initiative.
@@ -25,6 +28,8 @@ type Policy struct {
 	// Effect is as written, so it may be an expression.
 	Effect  string
 	Members []Member
+	// Digest stands for all that a custom one does. It is the same for the body sent and the object that ARM shows.
+	Digest string
 
 	// versions are all that ARM holds. It is nil if ARM did not say.
 	versions []string
@@ -118,7 +123,34 @@ func ParsePolicy(id armid.ID, object json.RawMessage) (*Policy, error) {
 			id, member.PolicyDefinitionReferenceID, member.DefinitionVersion, member.Parameters, new(atomic.Pointer[compiledMember]),
 		})
 	}
+	if !isBuiltIn(id) {
+		policy.Digest = policy.digest(object)
+	}
 	return policy, nil
+}
+
+func (p *Policy) digest(object json.RawMessage) string {
+	var definition struct {
+		Properties struct{ PolicyRule json.RawMessage }
+	}
+	_ = json.Unmarshal(object, &definition) // it has been read once
+	var parts []string
+	for _, declared := range p.Parameters.All() {
+		parts = append(parts, strings.ToLower(declared.Name)+"="+rawjson.Key(declared.Default))
+	}
+	for _, member := range p.Members {
+		reference := strings.ToLower(member.ReferenceID)
+		parts = append(parts, reference+" "+member.Definition.Key())
+		for name, value := range member.Parameters {
+			parts = append(parts, reference+" "+strings.ToLower(name)+"="+rawjson.Key(params.Unwrap(value)))
+		}
+	}
+	slices.Sort(parts)
+	if len(p.Members) == 0 {
+		parts = append(parts, strings.ToLower(cmp.Or(p.Mode, "indexed")), rawjson.Key(definition.Properties.PolicyRule))
+	}
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+	return hex.EncodeToString(sum[:12])
 }
 
 // Matches reports whether the policy's version fits a pin such as "1.*.*". An empty pin fits all.

@@ -132,7 +132,7 @@ func (k *stock) try(ctx context.Context, c *candidate, identityRoles []string) (
 		return first, nil
 	}
 	planned := k.planner.Plan(ctx, ownTenant, kinds.Order{Tenant: k.site.Tenant, Input: &input})[0]
-	if problem := governance.AsProblem(planned.Err); problem != nil && !passing(problem) {
+	if problem := governance.AsProblem(planned.Err); problem != nil && !problem.Passing() {
 		failure := problem.Failure()
 		return refusal(failure.Code, "%s", failure.Message), nil
 	} else if planned.Err != nil {

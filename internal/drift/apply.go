@@ -144,7 +144,7 @@ func (c *change) announce(typ governance.EventType, a *governance.Assignment) {
 func (s *Service) repair(ctx context.Context, a *governance.Assignment) error {
 	err := s.Intake.Repair(ctx, a)
 	s.logUnsubmitted(ctx, a, err)
-	if problem := governance.AsProblem(err); err != nil && (problem == nil || passing(problem)) {
+	if problem := governance.AsProblem(err); err != nil && (problem == nil || problem.Passing()) {
 		return nil
 	}
 	return s.Store.UpdateDrift(ctx, store.Change{Tenants: []uuid.UUID{a.ID.Tenant}, Assignments: []governance.AssignmentID{a.ID}}, func(l store.DriftLedger) error {
@@ -153,11 +153,6 @@ func (s *Service) repair(ctx context.Context, a *governance.Assignment) error {
 		}
 		return nil
 	})
-}
-
-// passing reports whether a problem is the service or Azure being busy or away, and no decision.
-func passing(problem *governance.Problem) bool {
-	return problem.Class == governance.Unavailable || problem.Class == governance.TooMany
 }
 
 func (s *Service) logUnsubmitted(ctx context.Context, a *governance.Assignment, err error) {

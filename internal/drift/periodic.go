@@ -86,7 +86,7 @@ func (w *sweepWorker) Work(ctx context.Context, job *river.Job[sweepJob]) error 
 			w.Logger.WarnContext(ctx, "a sweep could not read everything", "tenant", tenant.ID, "scope", unread[0].Scope, "error", unread[0].Message)
 		}
 	}
-	if problem := governance.AsProblem(err); ctx.Err() != nil || (problem != nil && passing(problem)) {
+	if problem := governance.AsProblem(err); ctx.Err() != nil || (problem.Passing()) {
 		return river.JobSnooze(backOff)
 	}
 	return err

@@ -46,20 +46,6 @@ func (s *Service) readerOf(tenant *governance.Tenant, container armid.Scope, vis
 	}
 }
 
-// queryAt lists a type at a scope: with all below it in a subscription, and without above subscriptions.
-func queryAt(typ armid.Type, scope armid.Scope, crossTenant bool) azure.Query {
-	_, inSubscription := scope.Subscription()
-	return azure.Query{Type: typ, Scope: scope, AtScope: !inSubscription, CrossTenant: crossTenant}
-}
-
-// ways are the values of CrossTenant that between them list all of a type.
-func ways(arm *azure.Client, typ armid.Type) []bool {
-	if typ == armid.RoleAssignment && arm.Lighthouse() {
-		return []bool{false, true}
-	}
-	return []bool{false}
-}
-
 // batch is the findings that one listing serves.
 type batch struct {
 	arm      *azure.Client
@@ -100,8 +86,8 @@ func (r *reader) survey(ctx context.Context, findings []*finding, census ...armi
 	}
 	all := r.divide(findings)
 	for _, typ := range census {
-		for _, crossTenant := range ways(own, typ) {
-			all.of(own, queryAt(typ, r.container, crossTenant)).census = true
+		for _, crossTenant := range own.Ways(typ) {
+			all.of(own, azure.ListingAt(typ, r.container, crossTenant)).census = true
 		}
 	}
 	var group errgroup.Group
@@ -117,7 +103,7 @@ func (all batches) complete(typ armid.Type) bool {
 	for key, b := range all {
 		if key.typ == typ && b.whole {
 			key.crossTenant = !key.crossTenant
-			return len(ways(b.arm, typ)) == 1 || (all[key] != nil && all[key].whole)
+			return len(b.arm.Ways(typ)) == 1 || (all[key] != nil && all[key].whole)
 		}
 	}
 	return false
@@ -135,11 +121,7 @@ func (r *reader) divide(findings []*finding) batches {
 		if arm, f.err = r.clientFor(f); f.err != nil {
 			continue
 		}
-		scope := f.Scope
-		if governance.KindAbout(f.Resource).Resource.ListsBelow {
-			scope = r.container
-		}
-		b := all.of(arm, queryAt(f.Resource, scope, f.CrossTenant))
+		b := all.of(arm, azure.ListingOf(f.Resource, f.Scope, f.CrossTenant))
 		b.findings = append(b.findings, f)
 	}
 	return all
@@ -224,7 +206,7 @@ func (r *reader) matchNarrowly(ctx context.Context, wide *batch) {
 	narrow := batches{}
 	for _, f := range wide.findings {
 		if !f.Scope.Equal(wide.query.Scope) {
-			b := narrow.of(wide.arm, queryAt(f.Resource, f.Scope, f.CrossTenant))
+			b := narrow.of(wide.arm, azure.ListingAt(f.Resource, f.Scope, f.CrossTenant))
 			b.findings = append(b.findings, f)
 		}
 	}

@@ -102,6 +102,7 @@ var expectations = map[string]expectation{
 	"listRollouts":       {listers, plain},
 	"getRollout":         {readers, func(s *stage) call { return about(s.awaitingRollout().ID) }},
 	"listRolloutTargets": {readers, func(s *stage) call { return about(s.awaitingRollout().ID) }},
+	"listRolloutPlans":   {readers, func(s *stage) call { return about(s.awaitingRollout().ID) }},
 	"getRolloutTarget":   {readers, func(s *stage) call { return about(s.awaitingRollout().ID, path.Base(tailspin.Subscription(1))) }},
 	"approveRollout": {approvers, func(s *stage) call {
 		r := s.awaitingRollout()

@@ -45,8 +45,9 @@ func TestAnAssignmentHasOneContent(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	u, input := r.Admin, reader()
-	r.As("requester").Apply(timed(input, "PT1H"))
-	u.Post(conditional(input)).Problem(http.StatusConflict, "HeldByAnother")
+	r.As("approver").Apply(timed(input, "PT1H"))
+	require.Contains(t, r.As("requester").Post(timed(conditional(input), "PT2H")).Problem(http.StatusForbidden, "Forbidden").Detail, "endHolds")
+	require.Len(t, u.Assignment(u.Apply(conditional(input)).AssignmentID).Holds, 2, "a change keeps the other's hold")
 
 	own := reader()
 	u.Apply(own)

@@ -140,6 +140,7 @@ func TestWhatWasReleasedIsNoLongerTenantrysToEnd(t *testing.T) {
 func customPolicy(t *testing.T) (r *rig.Rig, definition, assignment api.RequestInput) {
 	r = rig.Start(t)
 	editRules(t, r, "      kinds: [roleAssignment, policyAssignment]\n", "      kinds: [roleAssignment, policyAssignment, policyDefinition]\n      privileged: true\n")
+	editRules(t, r, "  - name: tailspin-with-approval\n", "  - name: tailspin-with-approval\n    endHolds: true\n")
 	definition = askDefinition(r, r.Admin, place{tenant: tailspin, scope: tailspin.Subscription(1)})
 	assignment = api.RequestInput{TenantID: tailspin.ID(), PolicyAssignment: &api.PolicyAssignment{
 		Scope: tailspin.Group("rg-app"), Name: "ips", PolicyDefinitionID: tailspin.Subscription(1) + "/providers/Microsoft.Authorization/policyDefinitions/audit-ips",

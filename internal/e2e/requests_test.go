@@ -185,7 +185,7 @@ func TestListsAreFilteredAndPagedNewestFirst(t *testing.T) {
 		"kind=roleAssignment&status=Active":          7,
 		"principalId=" + tailspin.User(1).String():   1,
 		"scope=" + strings.ToUpper(tailspin.Vault()): 1,
-		"expiresBefore=2100-01-01T00:00:00Z":         2,
+		"expiresBefore=2100-01-01T00:00:00Z":         3, // with the identity's grant
 		"status=Removed":                             0,
 	} {
 		require.Len(t, rig.List[api.Assignment](u, "/v1/assignments?limit=3&"+query), count, query)

@@ -257,7 +257,7 @@ func TestTenantIDIsSentExactlyForCrossTenantGrants(t *testing.T) {
 						require.Equal(t, carrier, rig.Field[string](t, call.Body, "properties", "delegatedManagedIdentityResourceId"))
 					}
 				}
-				require.Equal(t, []string{"PUT", "GET", "DELETE", "GET"}, seen)
+				require.Equal(t, []string{"PUT", "DELETE", "GET"}, seen)
 			}
 		})
 	}

@@ -39,6 +39,11 @@ type Assignment struct {
 	// LastRequest is the request that last joined the line, at LastQueuedAt.
 	LastRequest  RequestID `json:"lastRequest,omitzero"`
 	LastQueuedAt time.Time `json:"lastQueuedAt,omitzero"`
+	// LastChange and LastRemoval are the last requests of a person's that set its content, and that took it away.
+	LastChange  RequestID `json:"lastChange,omitzero"`
+	LastRemoval RequestID `json:"lastRemoval,omitzero"`
+	// SetBy has, for what belongs to nobody, the holder for which Tenantry wrote each field, in lower case.
+	SetBy map[string]AssignmentID `json:"setBy,omitempty"`
 	// Lock is the step that ARM may be working on it for.
 	Lock Lock `json:"lock,omitzero"`
 
@@ -66,6 +71,8 @@ type Hold struct {
 	// Owner asked for it, through RequestedBy if that is a portal.
 	Owner       Principal `json:"owner,omitzero"`
 	RequestedBy api.Actor `json:"requestedBy"`
+	// Rollout took it, and ends it if it is rolled back.
+	Rollout RolloutID `json:"rollout,omitzero"`
 	// HeldBy is the assignment that needs this one, or zero for a request's own hold.
 	HeldBy       AssignmentID `json:"heldBy,omitzero"`
 	Prerequisite bool         `json:"prerequisite,omitzero"`
@@ -111,6 +118,14 @@ func (a *Assignment) Latest() []RequestID {
 	return requests[max(0, len(requests)-1):]
 }
 
+// NoteSet records the holder for which Tenantry has written a field of what belongs to nobody.
+func (a *Assignment) NoteSet(field string, holder AssignmentID) {
+	if a.SetBy == nil {
+		a.SetBy = map[string]AssignmentID{}
+	}
+	a.SetBy[field] = holder
+}
+
 // Hold returns the hold with this id, or nil.
 func (a *Assignment) Hold(id HoldID) *Hold {
 	return a.holdWhere(func(h Hold) bool { return h.ID == id })
@@ -129,12 +144,15 @@ func (a *Assignment) holdWhere(match func(Hold) bool) *Hold {
 }
 
 // ExpiresAt is when the last hold ends, or zero if one has no end.
-func (a *Assignment) ExpiresAt() (last time.Time) {
+func (a *Assignment) ExpiresAt() time.Time { return a.expiresWithout(nil) }
+
+func (a *Assignment) expiresWithout(ended []HoldID) (last time.Time) {
 	for _, hold := range a.Holds {
-		if hold.ExpiresAt.IsZero() {
+		switch {
+		case slices.Contains(ended, hold.ID):
+		case hold.ExpiresAt.IsZero():
 			return time.Time{}
-		}
-		if hold.ExpiresAt.After(last) {
+		case hold.ExpiresAt.After(last):
 			last = hold.ExpiresAt
 		}
 	}

@@ -3,6 +3,7 @@
 package governance
 
 import (
+	"bytes"
 	"encoding/base32"
 	"strings"
 
@@ -53,6 +54,12 @@ func AssignmentIDFor(tenant uuid.UUID, identity string) AssignmentID {
 
 // IsZero reports whether id names nothing.
 func (id ID[P]) IsZero() bool { return id.Key == uuid.Nil }
+
+// Before reports whether id was made before other. It says nothing of assignments, whose keys are derived.
+func (id ID[P]) Before(other ID[P]) bool { return KeyBefore(id.Key, other.Key) }
+
+// KeyBefore reports whether one key from NewKey was made before another.
+func KeyBefore(a, b uuid.UUID) bool { return bytes.Compare(a[:], b[:]) < 0 }
 
 // String returns the public id, or "" for the zero ID.
 func (id ID[P]) String() string {

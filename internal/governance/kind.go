@@ -58,7 +58,7 @@ const (
 	RemovalPrivileged RemovalPrivilege = iota
 	// RemovalAsGranted is privileged if granting it was.
 	RemovalAsGranted
-	// RemovalOfPolicy is privileged, except where a part's hold ends and the policy stays.
+	// RemovalOfPolicy is privileged, except where the policy stays for as long as it would have.
 	RemovalOfPolicy
 	// RemovalOfLocks is privileged for a deployment stack, which may hold locks.
 	RemovalOfLocks
@@ -136,16 +136,17 @@ func (k *Kind) PrivilegeOfStep(marked string) string {
 	return marked
 }
 
-// privilegeOfRemoval says why ending holds on an object is privileged, or returns "".
-func (k *Kind) privilegeOfRemoval(object *Object, staysAsPart bool) string {
-	switch {
-	case k.Removal == RemovalPrivileged:
-		return "it removes a " + string(k.Name)
-	case k.Removal == RemovalAsGranted:
-		return object.Privilege
-	case k.Removal == RemovalOfPolicy && !staysAsPart:
+// PrivilegeOfRemoval says why ending these holds is privileged, or returns "".
+func (a *Assignment) PrivilegeOfRemoval(ends []HoldID) string {
+	staysAsLong := a.Outlives(ends) && a.expiresWithout(ends).Equal(a.ExpiresAt())
+	switch removal := KindOf(a.Kind).Removal; {
+	case removal == RemovalPrivileged:
+		return "it removes a " + string(a.Kind)
+	case removal == RemovalAsGranted:
+		return a.Privilege
+	case removal == RemovalOfPolicy && !staysAsLong:
 		return "it removes a policy"
-	case k.Removal == RemovalOfLocks && object.Resource == armid.DeploymentStack:
+	case removal == RemovalOfLocks && a.Resource == armid.DeploymentStack:
 		return "it lifts whatever locks a template has"
 	default:
 		return ""

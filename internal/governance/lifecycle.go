@@ -18,6 +18,28 @@ const (
 // Admit takes in a request that has been planned and allowed. If approvals are
 // missing it awaits them until lapsesAt; zero means that none are.
 func Admit(l Ledger, r *Request, lapsesAt time.Time) {
+	accept(l, r, lapsesAt)
+	if r.Status == api.RequestStatusQueued {
+		Enqueue(l, r)
+	}
+}
+
+// AdmitUnchanged records a request that changes neither Azure nor a hold. It succeeds at once, with no job.
+func AdmitUnchanged(l Ledger, r *Request) {
+	accept(l, r, time.Time{})
+	r.QueuedAt = l.Now()
+	r.MarkUnchanged()
+	Finish(l, r, Outcome{Status: api.RequestStatusSucceeded})
+}
+
+// MarkUnchanged shows every step as done, since none has anything to do.
+func (r *Request) MarkUnchanged() {
+	for i := range r.Progress {
+		r.Progress[i].Status = api.StepStatusSucceeded
+	}
+}
+
+func accept(l Ledger, r *Request, lapsesAt time.Time) {
 	tenant := l.Tenant(r.ID.Tenant)
 	tenant.Backlog++
 	r.Bulk = r.Bulk || tenant.Backlog > bulkBacklog
@@ -44,9 +66,6 @@ func Admit(l Ledger, r *Request, lapsesAt time.Time) {
 		event.Data.Scope, event.Data.Summary = subject.Scope.String(), subject.Summary
 	}
 	l.Record(event)
-	if r.Status == api.RequestStatusQueued {
-		Enqueue(l, r)
-	}
 }
 
 // uses returns the assignments that the request's steps are built on.
@@ -151,7 +170,7 @@ func Finish(l Ledger, r *Request, outcome Outcome) {
 		panic(fmt.Sprintf("request %s is already %s", r.ID, r.Status))
 	}
 	r.Status, r.Failure, r.FinishedAt = outcome.Status, outcome.Failure, l.Now()
-	r.Stop, r.Waiting, r.LapsesAt = nil, nil, time.Time{}
+	r.Stop, r.Waiting, r.LapsesAt, r.MayApprove = nil, nil, time.Time{}, nil
 	if done := r.Done(); r.Failure != nil && done > 0 {
 		failure := *r.Failure
 		failure.Message += fmt.Sprintf(" %d of its %d steps were done, and stand.", done, len(r.Progress))
@@ -184,7 +203,7 @@ func Finish(l Ledger, r *Request, outcome Outcome) {
 	for _, id := range touched {
 		if a := l.Assignment(id); a != nil { // or it was only forecast
 			a.Awaiting = without(a.Awaiting, r.ID)
-			a.settle(l)
+			a.settle(l, r.sawOthers(id))
 		}
 	}
 	for _, used := range r.uses(l) {
@@ -195,16 +214,22 @@ func Finish(l Ledger, r *Request, outcome Outcome) {
 }
 
 // settle gives an assignment that has no hold the status that says whether one may come.
-func (a *Assignment) settle(l Ledger) {
+// What someone else made still stands, so it is never called removed.
+func (a *Assignment) settle(l Ledger, madeByAnother bool) {
 	switch {
 	case a.Live() || a.Lock != (Lock{}):
 	case a.wantedBy(l, a.Line) || a.wantedBy(l, a.Awaiting):
 		a.Status = api.AssignmentStatusPending
-	case a.Left:
+	case a.Left || a.Status == api.AssignmentStatusReleased || (madeByAnother && a.Status == api.AssignmentStatusPending):
 		a.Status = api.AssignmentStatusReleased
 	default:
 		a.Status = api.AssignmentStatusRemoved
 	}
+}
+
+// sawOthers reports whether the request found someone else's object in an assignment's place.
+func (r *Request) sawOthers(id AssignmentID) bool {
+	return slices.ContainsFunc(r.Progress, func(p Progress) bool { return p.Assignment == id && (p.Adopts || p.Origin == api.OriginFound) })
 }
 
 func (a *Assignment) wantedBy(l Ledger, requests []RequestID) bool {

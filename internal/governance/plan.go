@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"iter"
 	"time"
 
 	"github.com/google/uuid"
@@ -36,6 +37,8 @@ type Object struct {
 	NewIdentity bool `json:"newIdentity,omitzero"`
 	// Policy is the id of the definition or initiative that it assigns, defines or concerns.
 	Policy string `json:"policy,omitzero"`
+	// Reaches are the other scopes in which it visibly acts, as a template may. A rule must cover them too.
+	Reaches []armid.Scope `json:"reaches,omitempty"`
 	// Privilege says why it is privileged, and is empty if it is not.
 	Privilege string `json:"privilege,omitzero"`
 
@@ -90,10 +93,33 @@ type Step struct {
 
 	// Ends are the holds that an Absent step ends.
 	Ends []HoldID `json:"ends,omitempty"`
-	// Others says that the step ends something that another caller asked for.
+	// Others says that the step ends or changes something that another caller asked for.
 	Others bool `json:"others,omitzero"`
-	// Derived marks an Absent step that follows from another, through the holds between assignments.
+	// Derived marks an Absent step that follows from another, and takes away nothing of its own.
 	Derived bool `json:"derived,omitzero"`
+	// Drops is the access that a Present step's change takes away.
+	Drops *Loss `json:"drops,omitzero"`
+}
+
+// Loss is a piece of an object that a change takes away. The rules judge it as a removal.
+type Loss struct {
+	Summary    string      `json:"summary"`
+	Roles      []uuid.UUID `json:"roles,omitempty"`
+	Principals []uuid.UUID `json:"principals,omitempty"`
+	// Others says that someone else put it there.
+	Others bool `json:"others,omitzero"`
+}
+
+// Judged yields the step and then, as a removal, what it drops.
+func (s *Step) Judged() iter.Seq[*Step] {
+	return func(yield func(*Step) bool) {
+		if !yield(s) || s.Drops == nil {
+			return
+		}
+		removal := Step{Object: s.Object, Goal: Absent, Others: s.Others || s.Drops.Others}
+		removal.Summary, removal.Roles, removal.Principals = s.Drops.Summary, s.Drops.Roles, s.Drops.Principals
+		yield(&removal)
+	}
 }
 
 // LateValue is a place in a step's body that an earlier step will fill.
@@ -143,22 +169,39 @@ type Plan struct {
 	Removal *Removal     `json:"removal,omitzero"`
 	Term    Term         `json:"term,omitzero"`
 	Adopt   bool         `json:"adopt,omitzero"`
+	// Repair says that drift is to be repaired, which a rule must allow.
+	Repair bool `json:"repair,omitzero"`
 	// Restore makes Azure match what is already held. It takes, extends and ends no request's hold.
 	Restore bool `json:"restore,omitzero"`
 	// AwaitsCustomer says that the customer must act before the steps can run.
 	AwaitsCustomer bool `json:"awaitsCustomer,omitzero"`
 	// After are things, such as a delegation, whose unfinished requests must succeed first.
-	After    []AssignmentID `json:"after,omitempty"`
-	Warnings []string       `json:"warnings,omitempty"`
+	After []AssignmentID `json:"after,omitempty"`
+	// ReliesOn has, by id, the digest of each custom definition that gives the steps their meaning.
+	ReliesOn map[string]string `json:"reliesOn,omitempty"`
+	Warnings []string          `json:"warnings,omitempty"`
 }
 
-// Seal sets the plan's hash, over the ends wanted and never over a forecast.
+// Seal sets the plan's hash, over both sides of every step. It is the same for
+// every caller and at any time, so that one can review what another applies.
 func (r *Request) Seal() {
 	plan := r.Plan
-	plan.Hash, plan.Warnings = "", nil
+	plan.Hash, plan.Warnings, plan.After, plan.Steps = "", nil, nil, nil
 	hash := sha256.New()
-	// Both were built from JSON, so they encode.
-	_ = json.NewEncoder(hash).Encode(plan)
-	_ = json.NewEncoder(hash).Encode(r.Endings)
+	encoder := json.NewEncoder(hash)
+	// All were built from JSON, so they encode.
+	_ = encoder.Encode(plan)
+	for position, planned := range r.Steps() {
+		step, effect := *planned, r.Progress[position].Effect
+		step.Others = false
+		if step.Drops != nil {
+			step.Drops = &Loss{Summary: step.Drops.Summary}
+		}
+		if effect.Term != nil && plan.Term.For > 0 {
+			effect.Term = &api.Term{From: effect.Term.From}
+		}
+		_ = encoder.Encode(step)
+		_ = encoder.Encode(effect)
+	}
 	r.Plan.Hash = hex.EncodeToString(hash.Sum(nil))
 }

@@ -57,11 +57,20 @@ func (p *Problem) Error() string {
 	return p.Faults[0].Detail
 }
 
+// Passing reports whether the problem is the service or Azure being busy or away, and no decision. It is false for nil.
+func (p *Problem) Passing() bool { return p != nil && (p.Class == Unavailable || p.Class == TooMany) }
+
 // Code is the code of the first fault.
 func (p *Problem) Code() string { return p.Faults[0].Code }
 
 // Failure is the problem as the end of a request or step.
 func (p *Problem) Failure() *api.Failure { return &api.Failure{Code: p.Code(), Message: p.Error()} }
+
+// WithoutDetails returns the problem as others may hear of it, if what was sent has not been
+// vetted. Its details could quote another tenant's ids, or whatever the caller wrote.
+func (p *Problem) WithoutDetails() *Problem {
+	return Refuse(p.Class, "", p.Code(), "It was refused as %s. The details went to the caller alone.", p.Code())
+}
 
 // Under returns the problem with its pointers moved under prefix.
 func (p *Problem) Under(prefix string) *Problem {

@@ -27,6 +27,10 @@ type Content struct {
 	Follows []RequestID `json:"follows,omitempty"`
 	RetryOf RequestID   `json:"retryOf,omitzero"`
 	Rollout RolloutID   `json:"rollout,omitzero"`
+	// Pinned says that its plan was reviewed, so that its run may do less and never more.
+	Pinned bool `json:"pinned,omitzero"`
+	// ForAnyOwner marks a dry run for someone else to apply, which takes every hold for the caller's own.
+	ForAnyOwner bool `json:"-"`
 	// Bulk marks one of many, which yields to single requests.
 	Bulk bool `json:"bulk,omitzero"`
 	// TraceParent continues the caller's trace in the worker.
@@ -46,6 +50,8 @@ type State struct {
 	ApprovalsRequired int       `json:"approvalsRequired,omitzero"`
 	Approvers         []Caller  `json:"approvers,omitempty"`
 	LapsesAt          time.Time `json:"lapsesAt,omitzero"`
+	// MayApprove is whom the rules name, while it awaits approval.
+	MayApprove []api.Approver `json:"mayApprove,omitempty"`
 
 	// Lines are the assignments in whose line it stands.
 	Lines []AssignmentID `json:"lines,omitempty"`
@@ -99,12 +105,13 @@ const (
 // Progress is what has become of one step.
 type Progress struct {
 	Status api.StepStatus `json:"status"`
-	// Action, Assignment, AzureID and Changes are forecasts until the step runs.
-	Action     api.Action       `json:"action"`
-	Assignment AssignmentID     `json:"assignment,omitzero"`
-	AzureID    string           `json:"azureId,omitzero"`
-	Changes    []api.Difference `json:"changes,omitempty"`
-	Outputs    api.Outputs      `json:"outputs,omitempty"`
+	// Effect, Assignment and AzureID are forecasts until the step runs.
+	Effect
+	Assignment AssignmentID `json:"assignment,omitzero"`
+	AzureID    string       `json:"azureId,omitzero"`
+	Outputs    api.Outputs  `json:"outputs,omitempty"`
+	// Privilege says why the step turned out to be privileged, if its plan did not.
+	Privilege string `json:"privilege,omitzero"`
 	// Bound is the body once its late values are known.
 	Bound json.RawMessage `json:"bound,omitzero"`
 	// Replaced is the spec that the step replaced, for rollback.
@@ -143,6 +150,12 @@ func AwaitsPerson(status api.RequestStatus) bool {
 // Requester is whose request it is: the user for whom a portal acted, or else the caller.
 func (r *Request) Requester() Principal { return r.Caller.ActingFor(r.Input.OnBehalfOf) }
 
+// IsRepair reports whether Tenantry made the request to put Azure back as it is held. A rollback restores too, but someone asked for it.
+func (r *Request) IsRepair() bool { return r.Plan.Restore && r.Rollout.IsZero() }
+
+// Owns reports whether a hold is the requester's.
+func (r *Request) Owns(hold *Hold) bool { return r.ForAnyOwner || hold.Owner == r.Requester() }
+
 // Step returns the step at a position, among the plan's steps and then the endings.
 func (r *Request) Step(position int) *Step {
 	if position < len(r.Plan.Steps) {
@@ -157,6 +170,19 @@ func (r *Request) Steps() iter.Seq2[int, *Step] {
 		for i := range len(r.Plan.Steps) + len(r.Endings) {
 			if !yield(i, r.Step(i)) {
 				return
+			}
+		}
+	}
+}
+
+// Judged yields all that the rules judge: every step, and what each drops.
+func (r *Request) Judged() iter.Seq[*Step] {
+	return func(yield func(*Step) bool) {
+		for _, step := range r.Steps() {
+			for judged := range step.Judged() {
+				if !yield(judged) {
+					return
+				}
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package governance
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -11,9 +10,18 @@ import (
 // removal, its target's; for any other request, those that its assignments no
 // longer need. It is the one place where ended holds become deletes, for
 // removal, expiry, upgrade and offboarding alike.
-func Unwind(l Ledger, r *Request) {
+func Unwind(l Ledger, r *Request) { unwind(l, r, false) }
+
+// Foresee is Unwind for a request that has yet to wait its turn. It takes the holds that earlier requests will end as ended.
+func Foresee(l Ledger, r *Request) { unwind(l, r, true) }
+
+func unwind(l Ledger, r *Request, foresees bool) {
 	r.Endings, r.Progress = nil, r.Progress[:len(r.Plan.Steps)]
 	u := newUnwinding(l, r)
+	if foresees {
+		u.earlier = map[RequestID]bool{}
+		u.noteEarlier(r.Follows)
+	}
 	if removal := r.Plan.Removal; removal != nil {
 		target := l.Assignment(r.Plan.Target)
 		var ends []HoldID
@@ -22,7 +30,7 @@ func Unwind(l Ledger, r *Request) {
 				ends = append(ends, hold.ID)
 			}
 		}
-		u.end(target, ends, nil, false)
+		u.end(target, ends, nil, asked)
 		return
 	}
 
@@ -45,7 +53,7 @@ func Unwind(l Ledger, r *Request) {
 		}
 		for _, part := range u.parts(holder) {
 			if hold := part.HoldBy(holder.ID); !wanted[link{holder.ID, part.ID}] && !u.ended[hold.ID] {
-				u.end(part, []HoldID{hold.ID}, all, true)
+				u.end(part, []HoldID{hold.ID}, all, dropped)
 			}
 		}
 	}
@@ -68,7 +76,7 @@ func (r *Request) Mend(position int, step Step) {
 		return
 	}
 	step.Goal, step.Derived, step.Needs = Ran, true, []int{position}
-	r.Endings, r.Progress = append(r.Endings, step), append(r.Progress, Progress{Status: api.StepStatusPending, Action: api.ActionRun})
+	r.Endings, r.Progress = append(r.Endings, step), append(r.Progress, Progress{Status: api.StepStatusPending, Effect: Effect{Action: api.ActionRun}})
 }
 
 type unwinding struct {
@@ -78,10 +86,50 @@ type unwinding struct {
 	planned, ended map[HoldID]bool
 	// last is the latest step about each assignment.
 	last map[AssignmentID]int
+	// earlier are the requests whose endings are among those ended. It is nil unless this is a forecast.
+	earlier map[RequestID]bool
+}
+
+// cause is why a step ends holds.
+type cause int
+
+const (
+	asked cause = iota
+	// dropped is a part that its holder no longer has, and orphaned one whose holder goes.
+	dropped
+	orphaned
+)
+
+func (u *unwinding) noteEarlier(requests []RequestID) {
+	if u.earlier == nil {
+		return
+	}
+	u.ledger.PreloadRequests(requests...)
+	for _, id := range requests {
+		if u.earlier[id] {
+			continue
+		}
+		u.earlier[id] = true
+		for _, ending := range u.ledger.Request(id).Endings {
+			for _, hold := range ending.Ends {
+				u.ended[hold] = true
+			}
+		}
+	}
+}
+
+// endedOn returns those of an assignment's holds that have been ended.
+func (u *unwinding) endedOn(a *Assignment) (ended []HoldID) {
+	for _, hold := range a.Holds {
+		if u.ended[hold.ID] {
+			ended = append(ended, hold.ID)
+		}
+	}
+	return ended
 }
 
 func newUnwinding(l Ledger, r *Request) *unwinding {
-	u := &unwinding{l, r, map[HoldID]bool{}, map[HoldID]bool{}, map[AssignmentID]int{}}
+	u := &unwinding{l, r, map[HoldID]bool{}, map[HoldID]bool{}, map[AssignmentID]int{}, nil}
 	for _, step := range r.Endings {
 		for _, id := range step.Ends {
 			u.planned[id] = true
@@ -101,27 +149,36 @@ func (u *unwinding) parts(a *Assignment) []*Assignment {
 
 // end adds the step that ends these holds. If they are the assignment's last,
 // what depends on it goes before it, and what it was built on goes after.
-func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, derived bool) int {
+func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, why cause) int {
 	r := u.request
-	step := Step{Object: a.Object, Goal: Absent, Assignment: a.ID, Ends: ends, Derived: derived, Needs: slices.Clone(needs)}
-	step.Body, step.Spec = nil, nil
+	u.noteEarlier(a.Line)
+	goneEarlier := a.Live() && !a.Outlives(u.endedOn(a))
+	step := Step{Object: a.Object, Goal: Absent, Assignment: a.ID, Ends: ends, Needs: slices.Clone(needs)}
+	step.Body, step.Spec, step.Reaches = nil, nil, nil
 	for _, id := range ends {
+		hold := a.Hold(id)
 		u.ended[id] = true
-		step.Others = step.Others || (!derived && a.Hold(id).Owner != r.Requester())
+		// What was only kept for its holder, and the roles of an identity that goes, are no loss of their own.
+		step.Derived = why != asked && (hold.Prerequisite || a.Auxiliary || (a.NewIdentity && why == orphaned))
+		step.Others = step.Others || (!step.Derived && isOthers(u.ledger, hold, r))
 	}
 	if earlier, ok := u.last[a.ID]; ok {
 		step.Needs = append(step.Needs, earlier)
 	}
-	allEnded := slices.Collect(maps.Keys(u.ended))
-	goes := !a.Outlives(allEnded)
+	ended := u.endedOn(a)
+	goes := !a.Outlives(ended)
 	if goes {
 		step.Needs = append(step.Needs, u.endParts(a, step.Needs, func(hold *Hold) bool { return !hold.Prerequisite })...)
 	}
-	step.Privilege = KindOf(a.Kind).privilegeOfRemoval(&a.Object, derived && !goes)
+	step.Privilege = a.PrivilegeOfRemoval(ended)
 
-	progress := Progress{Status: api.StepStatusPending, Action: api.ActionNone, Assignment: a.ID, AzureID: a.AzureID}
-	if a.Deletes(r, allEnded) {
+	progress := Progress{Status: api.StepStatusPending, Effect: Effect{Action: api.ActionNone}, Assignment: a.ID, AzureID: a.AzureID}
+	madeEarlier := u.earlier != nil && why == asked && r.endsEveryHold() && !r.Plan.Removal.Release && !a.Live() && a.wantedBy(u.ledger, a.Line)
+	if (a.Deletes(r, ended) && !goneEarlier) || madeEarlier {
 		progress.Action = api.ActionDelete
+	}
+	if sooner := a.expiresWithout(ended); !goes && !sooner.Equal(a.ExpiresAt()) {
+		progress.Term = &api.Term{From: a.ExpiresAt(), To: sooner}
 	}
 	position := len(r.Progress)
 	r.Endings, r.Progress, u.last[a.ID] = append(r.Endings, step), append(r.Progress, progress), position
@@ -134,7 +191,7 @@ func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, derived bool)
 func (u *unwinding) endParts(a *Assignment, needs []int, chosen func(*Hold) bool) (positions []int) {
 	for _, part := range u.parts(a) {
 		if hold := part.HoldBy(a.ID); chosen(hold) && !u.ended[hold.ID] {
-			positions = append(positions, u.end(part, []HoldID{hold.ID}, needs, true))
+			positions = append(positions, u.end(part, []HoldID{hold.ID}, needs, orphaned))
 		}
 	}
 	return positions

@@ -1,6 +1,7 @@
 package governance
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -17,13 +18,13 @@ func (r *Request) View() api.Request {
 		Plan: api.Plan{Hash: r.Plan.Hash, Warnings: append([]string{}, r.Plan.Warnings...), Steps: make([]api.Step, len(r.Progress))},
 
 		TenantID: in.TenantID, Reason: in.Reason, Reference: in.Reference, OnBehalfOf: in.OnBehalfOf,
-		ExpiresIn: in.ExpiresIn, ExpiresAt: in.ExpiresAt, Adopt: in.Adopt, OnDrift: in.OnDrift,
+		ExpiresIn: in.ExpiresIn, ExpiresAt: in.ExpiresAt, Adopt: in.Adopt, OnDrift: in.OnDrift, PlanHash: in.PlanHash,
 	}
 	CopyKinds(&view, in)
 	if r.ApprovalsRequired > 0 {
 		view.Approval = &api.Approval{Required: r.ApprovalsRequired, Given: len(r.Approvers), ApprovedBy: r.approvedBy()}
 		if r.Status == api.RequestStatusAwaitingApproval {
-			view.Approval.LapsesAt = r.LapsesAt
+			view.Approval.LapsesAt, view.Approval.Approvers = r.LapsesAt, r.MayApprove
 		}
 	}
 	for i, step := range r.Steps() {
@@ -40,10 +41,11 @@ func (r *Request) approvedBy() (actors []api.Actor) {
 }
 
 func (s *Step) view(p *Progress) api.Step {
+	privilege := cmp.Or(s.Privilege, p.Privilege)
 	view := api.Step{
 		Action: p.Action, Resource: string(s.Resource), Scope: s.Scope.String(), Summary: s.Summary, AzureID: p.AzureID,
-		AssignmentID: p.Assignment.String(), Body: s.Body, Changes: p.Changes, Needs: s.Needs,
-		Privileged: s.Privilege != "", PrivilegedBecause: s.Privilege, Status: p.Status, Outputs: p.Outputs, Error: p.Failure,
+		AssignmentID: p.Assignment.String(), Body: s.Body, Changes: p.Changes, Adopts: p.Adopts, Term: p.Term, Needs: s.Needs,
+		Privileged: privilege != "", PrivilegedBecause: privilege, Status: p.Status, Outputs: p.Outputs, Error: p.Failure,
 	}
 	if p.Bound != nil {
 		view.Body = p.Bound

@@ -53,6 +53,12 @@ func (h *Rollouts) ListRolloutTargets(ctx context.Context, in api.ListRolloutTar
 	return api.ListRolloutTargets200JSONResponse{Value: targets, NextLink: edge.NextLink(ctx, cursor)}, err
 }
 
+// ListRolloutPlans implements api.StrictServerInterface.
+func (h *Rollouts) ListRolloutPlans(ctx context.Context, in api.ListRolloutPlansRequestObject) (api.ListRolloutPlansResponseObject, error) {
+	plans, cursor, err := h.rollouts.Plans(ctx, edge.Caller(ctx), rolloutID(in.ID), store.Page{Limit: in.Params.Limit, Cursor: in.Params.Cursor})
+	return api.ListRolloutPlans200JSONResponse{Value: plans, NextLink: edge.NextLink(ctx, cursor)}, err
+}
+
 // GetRolloutTarget implements api.StrictServerInterface.
 func (h *Rollouts) GetRolloutTarget(ctx context.Context, in api.GetRolloutTargetRequestObject) (api.GetRolloutTargetResponseObject, error) {
 	target, err := h.rollouts.Target(ctx, edge.Caller(ctx), rolloutID(in.ID), in.SubscriptionID)

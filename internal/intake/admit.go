@@ -20,37 +20,35 @@ type Ledger interface {
 	Quota(tenant uuid.UUID, key store.QuotaKey, container armid.Scope) (used, allowed int, known bool)
 }
 
-// Admit weighs the drafts against the ledger and the rules, and takes them in.
-// If any is refused the caller must let the change fail with the error.
+// Admit weighs the drafts against the ledger and the rules, and takes them in. If it returns an error
+// the caller must let the change fail. A rollout's request that changes nothing is returned with no id, and not stored.
 func (in *Intake) Admit(l Ledger, s Submission, drafts []Draft) ([]*governance.Request, error) {
 	rules := in.Rules.Rules()
 	requests := make([]*governance.Request, len(drafts))
+	var previous governance.RequestID
+	unread := false
 	for i := range drafts {
-		r, verdict, problem := in.weigh(l, rules, s, i, &drafts[i])
-		if drafts[i].Problem = problem; problem != nil {
-			continue
+		draft := &drafts[i]
+		r := s.request(l, i, draft)
+		if s.InOrder && !previous.IsZero() {
+			r.Follows = append(r.Follows, previous)
 		}
-		var lapsesAt time.Time
-		if verdict.Missing > 0 {
-			lapsesAt = governance.Earliest(l.Now().Add(verdict.Lapse), r.Plan.Term.Until)
+		draft.Problem = in.weigh(l, rules, s, r, draft)
+		unread = unread || draft.Snapshot.Incomplete() || (draft.Snapshot == nil && draft.Problem == nil && s.gainsFromSnapshot(draft))
+		if draft.Problem == nil {
+			s.takeIn(l, r, draft)
+			requests[i], previous = r, r.ID
 		}
-		requests[i], r.ApprovalsRequired = r, verdict.Required
-		governance.Admit(l, r, lapsesAt)
+	}
+	if unread {
+		return nil, ErrUnread
 	}
 	return requests, s.refusal(drafts)
 }
 
-// weigh makes the request for a draft, and returns what the rules say of it or why it is refused.
-func (in *Intake) weigh(l Ledger, rules *auth.Rules, s Submission, position int, draft *Draft) (*governance.Request, auth.Verdict, *governance.Problem) {
-	tenant := l.Tenant(draft.Tenant.ID)
-	if tenant == nil {
-		return nil, auth.Verdict{}, unregistered(draft.Tenant.ID)
-	}
-	if !tenant.SameRoute(draft.Tenant) {
-		return nil, auth.Verdict{}, governance.Refuse(governance.Conflict, "/tenantId", "TenantChanged", "The tenant's settings changed just now. Submit the request again.")
-	}
+func (s *Submission) request(l Ledger, position int, draft *Draft) *governance.Request {
 	r := &governance.Request{
-		ID: governance.RequestID{Tenant: tenant.ID, Key: governance.NewKey()},
+		ID: governance.RequestID{Tenant: draft.Tenant.ID, Key: governance.NewKey()},
 		Content: governance.Content{
 			Kind: draft.Kind, Input: s.Inputs[position], Caller: s.Caller, CreatedAt: l.Now(), Plan: draft.Plan,
 			RetryOf: s.RetryOf, Rollout: s.Rollout, Bulk: !s.Rollout.IsZero(), TraceParent: draft.traceParent,
@@ -58,25 +56,73 @@ func (in *Intake) weigh(l Ledger, rules *auth.Rules, s Submission, position int,
 		State: governance.State{Approvers: s.Approvers},
 	}
 	r.Plan.Warnings = slices.Clip(r.Plan.Warnings)
-	problem, conflict := in.Planner.Forecast(l, r)
-	if problem != nil {
-		return nil, auth.Verdict{}, problem
+	return r
+}
+
+func (s *Submission) takeIn(l Ledger, r *governance.Request, draft *Draft) {
+	verdict, inRollout := draft.Verdict, !s.Rollout.IsZero()
+	r.ApprovalsRequired = verdict.Required
+	r.Pinned = s.Pinned || r.Input.PlanHash != "" || verdict.Missing > 0
+	switch {
+	case draft.Unchanged && inRollout:
+		r.ID = governance.RequestID{Tenant: r.ID.Tenant}
+	case verdict.Missing > 0 && !inRollout: // a rollout awaits approval as a whole
+		r.MayApprove = verdict.Approvers
+		governance.Admit(l, r, governance.Earliest(l.Now().Add(verdict.Lapse), r.Plan.Term.Until))
+	case draft.Unchanged && !s.DryRun:
+		governance.AdmitUnchanged(l, r)
+	default:
+		governance.Admit(l, r, time.Time{})
+	}
+}
+
+// weigh completes a request and its draft, and returns why it is refused, or nil.
+func (in *Intake) weigh(l Ledger, rules *auth.Rules, s Submission, r *governance.Request, draft *Draft) *governance.Problem {
+	tenant := l.Tenant(draft.Tenant.ID)
+	if tenant == nil {
+		return unregistered(draft.Tenant.ID)
+	}
+	if !tenant.SameRoute(draft.Tenant) {
+		return governance.Refuse(governance.Conflict, "/tenantId", "TenantChanged", "The tenant's settings changed just now. Submit the request again.")
+	}
+	mayPlan := s.DryRun && rules.Has(s.Caller, tenant, auth.Plan)
+	r.ForAnyOwner = mayPlan && !rules.Has(s.Caller, tenant, auth.Request)
+	forecast := in.Planner.Forecast(l, r, draft.Snapshot)
+	if forecast.Problem != nil {
+		return forecast.Problem
+	}
+	// Under a pause it waits like any other, and is decided when it runs.
+	forecast.Unchanged = forecast.Unchanged && (!s.Rollout.IsZero() || !governance.Paused(l, r))
+	draft.Unchanged = forecast.Unchanged
+	if draft.Snapshot == nil && draft.Shown != nil {
+		draft.Unchanged = r.TakeEffects(draft.Shown) && forecast.Unchanged && !draft.Outdated
 	}
 	r.Seal()
+	draft.Verdict = rules.Judge(r, tenant, l.Now())
 
-	verdict := rules.Judge(r, tenant, l.Now())
-	switch {
-	case verdict.Refusal != nil:
-		problem = verdict.Refusal
-	case conflict != nil:
-		problem = conflict
-	case !s.RetryOf.IsZero():
+	switch refusal := draft.Verdict.Refusal; {
+	case refusal != nil && !mayPlan:
+		return refusal
+	case refusal != nil && !r.ForAnyOwner:
+		r.Plan.Warnings = append(r.Plan.Warnings, "You may plan this, and not submit it. "+refusal.Error())
+	}
+	problem := cmp.Or(forecast.Conflict, otherPlan(r))
+	if problem == nil && !s.RetryOf.IsZero() {
 		problem = superseded(l, l.Request(s.RetryOf))
 	}
-	if problem == nil && r.Plan.Removal == nil {
+	if problem == nil && r.Plan.Removal == nil && !draft.Unchanged {
 		problem = cmp.Or(crowdedOut(l.Assignment(r.Plan.Target)), in.withinLimits(l, r))
 	}
-	return r, verdict, problem
+	return problem
+}
+
+// otherPlan refuses a request whose planHash is not its plan's, and says what the plan now holds.
+func otherPlan(r *governance.Request) *governance.Problem {
+	if r.Input.PlanHash == "" || r.Input.PlanHash == r.Plan.Hash {
+		return nil
+	}
+	return governance.Refuse(governance.Conflict, "/planHash", governance.CodePlanStale,
+		"The plan is no longer the one that planHash names. It would now %s. Make a dry run, and review it again.", r.Describe())
 }
 
 // mostClaims bounds an assignment's document, which every step on it reads and writes.

@@ -114,6 +114,6 @@ func TestARemovalIsTakenWhenTheBacklogIsFull(t *testing.T) {
 	s := newScene(t)
 	_, policy := s.definitionInUse()
 	s.intake.MaxBacklog = 0
-	require.Equal(t, "BacklogFull", s.refusal(s.Ask("ann", policy)))
+	require.Equal(t, "BacklogFull", s.refusal(s.Ask("bob", policy)))
 	require.Empty(t, s.refusal(s.AskRemoval("ann", policy)))
 }

@@ -43,13 +43,19 @@ func (in *Intake) expire(l governance.Ledger, a *governance.Assignment) {
 			continue
 		}
 		hold.RetryAt = l.Now().Add(min(max(l.Now().Sub(hold.ExpiresAt)/2, soonestExpiryRetry), latestExpiryRetry))
-		if last := l.Request(hold.Expiry); last != nil && !governance.Final(last.Status) {
+		if last := l.Request(hold.Expiry); (last != nil && !governance.Final(last.Status)) || goesWithHolder(l, hold) {
 			continue
 		}
-		r := systemRemoval(l, governance.Expiry, a, governance.Removal{Hold: hold.ID}, fmt.Sprintf("The hold of %s has expired.", hold.Request))
+		r := systemRemoval(l, governance.Expiry, a, governance.Removal{Hold: hold.ID, Force: !hold.HeldBy.IsZero()}, fmt.Sprintf("The hold of %s has expired.", hold.Request))
 		hold.Expiry = r.ID
 		admitSystem(l, r)
 	}
+}
+
+// goesWithHolder reports whether the expiry of what a part belongs to takes the part with it.
+func goesWithHolder(l governance.Ledger, hold *governance.Hold) bool {
+	holder := l.Assignment(hold.HeldBy)
+	return holder.Live() && holder.Expired(l.Now())
 }
 
 // systemRemoval is a removal that Tenantry asks for itself.

@@ -33,6 +33,7 @@ func (in *Intake) Approve(ctx context.Context, call Call, approval api.ApprovalI
 		if verdict.Refusal != nil {
 			return verdict.Refusal
 		}
+		r.MayApprove = verdict.Approvers
 		if r.ApprovalsRequired = len(r.Approvers) + verdict.Missing; verdict.Missing == 0 {
 			governance.Approved(l, r)
 		}
@@ -119,7 +120,11 @@ func (in *Intake) Retry(ctx context.Context, call Call) (*governance.Request, er
 		return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "The request is %s. Only one that failed or was canceled can be retried.", original.Status)
 	case original.Plan.Restore || original.Caller.System != "":
 		return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "Tenantry made this request itself, and tries again by itself.")
+	case !original.Rollout.IsZero():
+		return nil, governance.Refuse(governance.Conflict, "", "NotRetryable",
+			"The request belongs to a rollout, which must be able to roll it back. Retry that, with POST /v1/rollouts/%s/retry.", original.Rollout)
 	}
+	original.Input.PlanHash = "" // it is planned afresh
 	again := Submission{Caller: call.Caller, Inputs: []api.RequestInput{original.Input}, Key: call.Key, RetryOf: original.ID}
 	if removal := original.Plan.Removal; removal != nil {
 		again.Force, again.After = removal.Force, map[int][]governance.AssignmentID{0: original.Plan.After}

@@ -3,12 +3,14 @@ package intake
 import (
 	"context"
 	"reflect"
+	"time"
 
 	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/auth"
+	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
@@ -20,9 +22,22 @@ type Draft struct {
 	Plan governance.Plan
 	// Tenant is as it was when the plan was made. It is nil if it is not registered.
 	Tenant *governance.Tenant
+	// Snapshot is what Azure showed for this plan, and is nil if it was not read.
+	Snapshot *kinds.Snapshot
+	// Shown is a rollout's earlier plan of the request, if any. It stands in for a snapshot.
+	Shown *governance.Request
+	// Outdated says that Shown is too old to prove that nothing needs doing.
+	Outdated bool
+
 	// Problem is why this request was refused, by Draft or by Admit.
-	Problem     *governance.Problem
-	traceParent string
+	Problem *governance.Problem
+	// Verdict and Unchanged are what Admit found.
+	Verdict   auth.Verdict
+	Unchanged bool
+
+	// planned says that planning found every id in it to be the tenant's, and stranger that its caller has no right there.
+	planned, stranger bool
+	traceParent       string
 }
 
 // Draft plans a submission's requests. ARM is read only for a caller who has some right in each tenant.
@@ -42,7 +57,7 @@ func (in *Intake) Draft(ctx context.Context, s Submission) ([]Draft, error) {
 		if judged == nil {
 			judged = &governance.Tenant{ID: input.TenantID}
 		}
-		if s.Caller.System == "" && !rules.Has(s.Caller, judged) {
+		if drafts[i].stranger = !rules.Has(s.Caller, judged, auth.ToSubmit(s.DryRun)...); drafts[i].stranger {
 			drafts[i].Problem = governance.Refuse(governance.Forbidden, "/tenantId", "Forbidden", "No rule gives you any right in the tenant %s.", input.TenantID)
 		} else if tenant == nil {
 			drafts[i].Problem = unregistered(input.TenantID)
@@ -52,9 +67,13 @@ func (in *Intake) Draft(ctx context.Context, s Submission) ([]Draft, error) {
 		return drafts, err
 	}
 
+	if s.reviewed() {
+		ctx = azure.ReadSince(ctx, time.Now())
+	}
 	for i, planned := range in.Planner.Plan(ctx, in.readable(s.Caller), orders...) {
 		draft := &drafts[i]
 		draft.Kind, draft.Plan, draft.Problem = planned.Kind, planned.Plan, governance.AsProblem(planned.Err)
+		draft.planned = planned.Err == nil
 		if planned.Err != nil && draft.Problem == nil {
 			return nil, planned.Err
 		}

@@ -20,8 +20,8 @@ func (in *Intake) Explain(ctx context.Context, caller governance.Caller, input a
 	s.Caller = caller
 	err = in.Store.Preview(ctx, ChangeFor(drafts), func(l store.IntakeLedger) error {
 		rules := in.Rules.Rules()
-		r, _, problem := in.weigh(l, rules, s, 0, &drafts[0])
-		if r == nil {
+		r := s.request(l, 0, &drafts[0])
+		if problem := in.weigh(l, rules, s, r, &drafts[0]); r.Plan.Hash == "" {
 			return problem
 		}
 		explanation = rules.Explain(r, l.Tenant(input.TenantID), l.Now())

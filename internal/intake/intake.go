@@ -103,5 +103,5 @@ func (in *Intake) Refused(ctx context.Context, data api.EventData, subject strin
 
 // audited reports whether a problem is a decision, and not the service being busy or away.
 func audited(problem *governance.Problem) bool {
-	return problem != nil && problem.Class != governance.Unavailable && problem.Class != governance.TooMany
+	return problem != nil && !problem.Passing()
 }

@@ -46,20 +46,18 @@ func (in *Intake) Repair(ctx context.Context, a *governance.Assignment) error {
 	if asked < 0 {
 		return ErrMoved
 	}
+	// A part is repaired by planning its holder again, as the rules judged it the first time.
 	hold := a.Holds[asked]
+	if !hold.HeldBy.IsZero() {
+		holder, err := in.Store.Assignment(ctx, hold.HeldBy)
+		if err != nil {
+			return err
+		}
+		return in.Repair(ctx, holder)
+	}
 	original, err := in.Store.Request(ctx, hold.Request)
 	if err != nil {
 		return err
-	}
-	// A part is repaired by planning its holder again, as the rules judged it the first time.
-	for !hold.HeldBy.IsZero() {
-		if a, err = in.Store.Assignment(ctx, hold.HeldBy); err != nil {
-			return err
-		}
-		if !a.Live() {
-			return ErrMoved
-		}
-		hold = a.Holds[0]
 	}
 	return in.restore(ctx, a, Submission{Caller: original.Caller, Approvers: original.Approvers}, original, "Azure no longer matches, and onDrift is repair.")
 }
@@ -88,13 +86,14 @@ func (in *Intake) restore(ctx context.Context, a *governance.Assignment, s Submi
 		if original != nil {
 			drafts[0].Plan.Term = original.Plan.Term
 		}
-		err = in.Store.UpdateIntake(ctx, ChangeFor(drafts), func(l store.IntakeLedger) error {
+		admit := func(l store.IntakeLedger) error {
 			if now := l.Assignment(a.ID); !now.Live() || now.Expired(l.Now()) || len(now.Line) > 0 || !bytes.Equal(now.Spec, a.Spec) {
 				return ErrMoved
 			}
 			_, err := in.Admit(l, s, drafts)
 			return err
-		})
+		}
+		err = in.settle(ctx, s, drafts, func() error { return in.Store.UpdateIntake(ctx, ChangeFor(drafts), admit) })
 	}
 	if audited(governance.AsProblem(err)) {
 		in.recordRefusals(ctx, s, drafts)

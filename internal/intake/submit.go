@@ -25,6 +25,10 @@ type Submission struct {
 	// Rollout and Approvers are set on the requests of a rollout, whose one approval covers them all.
 	Rollout   governance.RolloutID
 	Approvers []governance.Caller
+	// Pinned holds their runs to their plans.
+	Pinned bool
+	// InOrder runs each request only once the one before has succeeded.
+	InOrder bool
 	// Force makes removals end other assignments' holds too.
 	Force bool
 	// After has, by position, the assignments whose requests must succeed first.
@@ -61,11 +65,13 @@ func (in *Intake) trySubmit(ctx context.Context, s Submission) (requests []*gove
 	if s.DryRun {
 		commit = in.Store.Preview
 	}
-	err = commit(ctx, ChangeFor(drafts), func(l store.IntakeLedger) (err error) {
-		if requests, err = in.Admit(l, s, drafts); err == nil && s.Key.Name != "" {
-			l.Remember(s.Key, idsOf(requests)...)
-		}
-		return err
+	err = in.settle(ctx, s, drafts, func() error {
+		return commit(ctx, ChangeFor(drafts), func(l store.IntakeLedger) (err error) {
+			if requests, err = in.Admit(l, s, drafts); err == nil && s.Key.Name != "" {
+				l.Remember(s.Key, idsOf(requests)...)
+			}
+			return err
+		})
 	})
 	if err != nil {
 		return nil, drafts, err
@@ -83,14 +89,20 @@ func (in *Intake) recordRefusals(ctx context.Context, s Submission, drafts []Dra
 	var told []uuid.UUID
 	for i := range drafts {
 		draft, input := &drafts[i], &s.Inputs[i]
-		data := api.EventData{Actor: s.Caller.Actor(), OnBehalfOf: input.OnBehalfOf, Kind: draft.Kind, Reason: input.Reason, Reference: input.Reference}
-		if draft.Tenant != nil {
+		data := api.EventData{Actor: s.Caller.Actor(), Kind: draft.Kind}
+		// Someone with no right in a tenant leaves nothing in its feed.
+		if draft.Tenant != nil && !draft.stranger {
 			data.TenantID = draft.Tenant.ID
 		}
-		if draft.Problem != nil && !slices.Contains(told, data.TenantID) {
-			told = append(told, data.TenantID)
-			in.Refused(ctx, data, s.RetryOf.String(), draft.Problem)
+		if draft.Problem == nil || slices.Contains(told, data.TenantID) {
+			continue
 		}
+		told = append(told, data.TenantID)
+		problem := draft.Problem.WithoutDetails()
+		if draft.planned {
+			problem, data.OnBehalfOf, data.Reason, data.Reference = draft.Problem, input.OnBehalfOf, input.Reason, input.Reference
+		}
+		in.Refused(ctx, data, s.RetryOf.String(), problem)
 	}
 }
 

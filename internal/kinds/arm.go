@@ -56,6 +56,10 @@ func (onARM) Find(ctx context.Context, a *Attempt) (json.RawMessage, error) {
 	return c.arm.Get(ctx, a.ref())
 }
 
+func (onARM) Decide(a *Attempt, have json.RawMessage) Decision {
+	return a.decide(have, a.mayBeBehind())
+}
+
 func (onARM) Remove(ctx context.Context, a *Attempt) Result {
 	c, err := a.connectToWrite(ctx)
 	if err != nil {
@@ -108,26 +112,30 @@ func (a *Attempt) connectToWrite(ctx context.Context) (armCalls, error) {
 	return c, err
 }
 
-// create writes a new object where Tenantry puts it.
-func (c armCalls) create(ctx context.Context, body json.RawMessage) Result {
-	return c.put(ctx, c.ownRef(), body, Result{Action: api.ActionCreate, Origin: api.OriginCreated})
+// start sends the write of a Ran step.
+func (c armCalls) start(ctx context.Context, body json.RawMessage) Result {
+	return c.put(ctx, c.ownRef(), body, Result{Action: api.ActionRun})
 }
 
-// carryOut sends the update that a decision asks for, if any.
-func (c armCalls) carryOut(ctx context.Context, d decision) Result {
+// carryOut sends the write that a decision asks for, if any, once the runner permits it.
+func (c armCalls) carryOut(ctx context.Context, d Decision) Result {
 	if d.problem != nil {
-		return Result{Err: d.problem}
+		return Result{Err: d.problem, Origin: d.Origin}
 	}
-	if d.action == api.ActionNone {
-		return d.unchanged()
+	writes := d.writes()
+	if err := c.Runner.Permit(ctx, &d); err != nil {
+		return Result{Err: err}
 	}
-	if d.privilege != "" {
-		if err := c.Runner.Permit(d.privilege); err != nil {
-			return Result{Err: err}
-		}
+	if !writes {
+		done := d.unchanged()
+		done.Action = d.Action
+		return done
 	}
-	ref := azure.Ref{Type: c.Step.Resource, ID: AzureID(d.have), CrossTenant: c.Step.CrossTenant}
-	return c.put(ctx, ref, d.body, Result{Action: api.ActionUpdate, Origin: d.origin})
+	ref := c.ownRef()
+	if d.have != nil {
+		ref.ID = AzureID(d.have)
+	}
+	return c.put(ctx, ref, d.body, Result{Action: d.Action, Origin: d.Origin})
 }
 
 // put writes, and completes the result that is wanted with ARM's answer.

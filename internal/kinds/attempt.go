@@ -3,6 +3,8 @@ package kinds
 import (
 	"context"
 	"encoding/json"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -20,7 +22,9 @@ type Attempt struct {
 	// Progress and Before are the step and its assignment as the attempt found them. Before is empty if there is none.
 	Progress governance.Progress
 	Before   governance.Assignment
-	Runner   Runner
+	// IsRepair says that nobody asked for it just now. FollowsUpdate says that a step which it needs has made more than a cosmetic change.
+	IsRepair, FollowsUpdate bool
+	Runner                  Runner
 
 	// Writes are those that have left this process.
 	Writes []Write
@@ -28,10 +32,27 @@ type Attempt struct {
 	Subscription azure.Subscription
 }
 
+// NewAttempt returns an attempt at a request's step, whose late values are bound.
+func (p *Planner) NewAttempt(l governance.Ledger, r *governance.Request, position int, step governance.Step) Attempt {
+	a := Attempt{
+		Resource: ResourceOf(step.Resource), Planner: p, Site: Site{p.Azure, l.Tenant(r.ID.Tenant)}, Plan: &r.Plan, Step: step,
+		Progress: r.Progress[position], IsRepair: r.IsRepair(),
+		FollowsUpdate: slices.ContainsFunc(step.Needs, func(earlier int) bool {
+			needed := &r.Progress[earlier]
+			return needed.Action == api.ActionUpdate && ResourceOf(r.Step(earlier).Resource).Substantial(needed.Changes)
+		}),
+	}
+	if before := l.Assignment(step.Assignment); before != nil {
+		a.Before = *before
+	}
+	return a
+}
+
 // Runner is what a strategy asks of the worker before it writes.
 type Runner interface {
-	// Permit returns why the step may not run, now that it has turned out to be privileged, or nil.
-	Permit(privilege string) error
+	// Permit returns why the step may not do what it has turned out to come to, or nil. It records
+	// the decision, and may give it the effect of an earlier try that has landed.
+	Permit(context.Context, *Decision) error
 	// Follow adds steps that must come after a delete, so that no crash can lose them.
 	Follow(context.Context, []governance.Step) error
 }
@@ -77,11 +98,36 @@ func (a *Attempt) Act(ctx context.Context) Result {
 	switch {
 	case a.Progress.Phase == governance.Polling || a.Progress.Phase == governance.Verifying:
 		return a.Resume(ctx, a)
+	case a.Step.Goal == governance.Absent && a.Progress.Gone:
+		return a.removeIfBack(ctx)
 	case a.Step.Goal == governance.Absent:
 		return a.Remove(ctx, a)
 	default:
 		return a.Ensure(ctx, a)
 	}
+}
+
+// removeIfBack is for an object that the plan showed as gone, and so with no delete.
+func (a *Attempt) removeIfBack(ctx context.Context) Result {
+	looking := *a
+	looking.Step.Object = a.Before.Object
+	have, err := a.Find(ctx, &looking)
+	if err != nil && !isNotFound(err) {
+		return Result{Err: err}
+	}
+	d := Decision{Effect: a.decideRemoval(have)}
+	if d.Gone {
+		return Result{Action: api.ActionNone, Deleted: have == nil}
+	}
+	if err := a.Runner.Permit(ctx, &d); err != nil {
+		return Result{Err: err}
+	}
+	return a.Remove(ctx, a)
+}
+
+func isNotFound(err error) bool {
+	refusal := azure.AsError(err)
+	return refusal != nil && refusal.Status == http.StatusNotFound && refusal.Cause == ""
 }
 
 // WithoutAzure returns the result of a step that only takes or ends holds, and whether it is one.

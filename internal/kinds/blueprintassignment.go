@@ -31,7 +31,7 @@ const (
 	mostBlueprintSteps = 1000
 	// readingToAccept is how old a reading of a subscription's groups, policies and permissions may be to accept a request.
 	readingToAccept = 5 * time.Second
-	// takesOver is a warning, since a step's action goes by what Tenantry holds and so says create.
+	// takesOver names what is adopted, which has a name that Azure's own service gave it.
 	takesOver = "It takes over %s."
 )
 

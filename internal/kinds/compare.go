@@ -32,6 +32,12 @@ type field struct {
 	cosmetic bool
 	// immutable is for a field that ARM will not change once it is set.
 	immutable bool
+	// set is for a list whose entries are added and dropped one by one.
+	set bool
+	// state is for what ARM says of an object, and no caller sets. A difference asks for a write, and is no change.
+	state bool
+	// givesOutputs is for a field whose change makes the object's outputs unknown.
+	givesOutputs bool
 }
 
 // Diff returns how an object read from ARM differs from the body wanted. It is
@@ -89,7 +95,12 @@ func (r *Resource) Weakens(differences []api.Difference) string {
 	return r.weakens(differences)
 }
 
-func (r *Resource) field(name string) *field {
+// field returns the field that a difference, or one of its leaves, is in.
+func (r *Resource) field(path string) *field {
+	name := path
+	if end := strings.IndexAny(path, ".["); end >= 0 {
+		name = path[:end]
+	}
 	return &r.fields[slices.IndexFunc(r.fields, func(f field) bool { return f.name == name })]
 }
 

@@ -2,54 +2,99 @@ package kinds
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
-// decision is what to do about an object that is already there.
-type decision struct {
-	have json.RawMessage
-	// action is none or update, and body what the update sends.
-	action      api.Action
-	body        json.RawMessage
-	origin      api.Origin
+// Decision is what a step comes to, given what Azure has. A plan and its run use the same one.
+type Decision struct {
+	governance.Effect
+	Origin api.Origin
+	// Privilege says why it is privileged if its step was not, and Drops is the access that it takes away.
+	Privilege string
+	Drops     *governance.Loss
+
+	problem *governance.Problem
+	// have is the object that is there, if any, and body what a write sends.
+	have, body  json.RawMessage
 	differences []api.Difference
-	// privilege says why the update is privileged, if its step was not.
-	privilege string
-	problem   *governance.Problem
 }
 
-func (d decision) unchanged() Result {
-	return Result{Action: api.ActionNone, Origin: d.origin, Object: d.have, AzureID: AzureID(d.have), Read: true}
+// writes reports whether it takes a call that changes something.
+func (d *Decision) writes() bool { return d.Action != api.ActionNone }
+
+func (d *Decision) unchanged() Result {
+	return Result{Action: api.ActionNone, Origin: d.Origin, Object: d.have, AzureID: AzureID(d.have), Read: true}
 }
 
-// decide compares an object with what the step wants. With rewrite it is due a write although no field differs.
-func (a *Attempt) decide(have json.RawMessage, rewrite bool) decision {
-	d := decision{have: have, action: api.ActionNone, body: a.Merged(a.Step.Body, have), origin: a.originOf(have)}
+// decide compares an object, which may be nil, with what the step wants. With rewrite it is due a write although no field differs.
+func (a *Attempt) decide(have json.RawMessage, rewrite bool) Decision {
+	if have == nil {
+		return Decision{Effect: governance.Effect{Action: api.ActionCreate}, Origin: api.OriginCreated, body: a.Step.Body}
+	}
+	d := Decision{have: have, body: a.Merged(a.Step.Body, have), Origin: a.originOf(have)}
+	want := a.Step.Body
 	if a.Shared() {
-		d.differences = a.Diff(d.body, have)
-	} else {
-		d.differences = a.Diff(a.Step.Body, have)
+		want = d.body
 	}
-	justAdopted := d.origin == api.OriginAdopted && a.Before.Origin != api.OriginAdopted
-	switch {
-	case d.origin == api.OriginFound && !a.Shared():
-		d.problem = a.refuseFound(AzureID(have), d.differences)
-		return d
-	case len(d.differences) == 0 && (!rewrite || justAdopted):
+	d.Action, d.differences = api.ActionNone, a.Diff(want, have)
+	changes := a.leaves(d.differences, want, have)
+	if d.Origin == api.OriginFound && !a.Shared() {
+		d.problem = a.refuseFound(AzureID(have), d.differences, changes)
 		return d
 	}
-	d.action = api.ActionUpdate
+	justAdopted := d.Origin == api.OriginAdopted && (!a.Before.Live() || a.Before.Origin != api.OriginAdopted)
+	d.Adopts = justAdopted && a.Plan.Adopt
+	if len(d.differences) == 0 && (!rewrite || justAdopted) {
+		return d
+	}
+
+	d.Action, d.Changes, d.Drops = api.ActionUpdate, changes, a.dropsFromAzure(have)
+	// It is its own first try, or what was just removed and still shows.
+	if !a.Before.Live() && d.Origin == api.OriginCreated && (a.Before.InDoubt() || len(d.differences) == 0) {
+		d.Action, d.Changes, d.Drops = api.ActionCreate, nil, nil
+	}
 	if fixed := a.Immutable(d.differences); fixed != nil {
-		d.problem = ImmutableRefusal(&a.Step, fixed)
+		d.problem = immutableRefusal(&a.Step, fixed)
 	}
 	// Putting back what Tenantry last wrote weakens nothing that it was asked to keep.
 	if a.Step.Privilege == "" && !a.Before.Live() {
-		d.privilege = a.Weakens(d.differences)
+		d.Privilege = a.Weakens(d.differences)
 	}
 	return d
+}
+
+// dropsFromAzure returns the access that an update takes away. A repair is judged by its rule's repair instead.
+func (a *Attempt) dropsFromAzure(have json.RawMessage) *governance.Loss {
+	loss := a.Drops(a.Step.Body, have)
+	if loss == nil || a.IsRepair {
+		return nil
+	}
+	loss.Others = !a.Before.Live() || a.Drops(a.Before.Body, have) != nil
+	return loss
+}
+
+// decideRemoval says what an Absent step whose last hold ends comes to. The object may be nil.
+func (a *Attempt) decideRemoval(have json.RawMessage) governance.Effect {
+	switch {
+	case have == nil || (a.Before.AzureID != "" && !strings.EqualFold(AzureID(have), a.Before.AzureID)):
+		if a.Before.InDoubt() || a.Before.ConfirmedAt.IsZero() { // the read may lag behind the write
+			return governance.Effect{Action: api.ActionDelete}
+		}
+		return governance.Effect{Action: api.ActionNone, Gone: true}
+	case a.replacedByAnother(have):
+		return governance.Effect{Action: api.ActionNone, Gone: true}
+	default:
+		return governance.Effect{Action: api.ActionDelete, Changes: a.contents(have)}
+	}
+}
+
+// replacedByAnother reports whether someone else's object has taken the place of the one that Tenantry made.
+func (a *Attempt) replacedByAnother(have json.RawMessage) bool {
+	return a.Before.Origin != api.OriginAdopted && !a.Planner.Made(&a.Before.Object, have)
 }
 
 // mayBeBehind reports whether a read could show the state wanted only because it
@@ -58,7 +103,11 @@ func (a *Attempt) mayBeBehind() bool {
 	if !a.Before.Live() {
 		return a.Before.InDoubt() || !a.Before.WrittenAt.IsZero()
 	}
-	return a.Before.InDoubt() || len(a.Changes(a.Step.Body, a.Before.Body)) > 0
+	return a.Before.InDoubt() || (a.Before.ConfirmedAt.IsZero() && a.changesRecord())
+}
+
+func (a *Attempt) changesRecord() bool {
+	return a.Before.Live() && len(a.Changes(a.Step.Body, a.Before.Body)) > 0
 }
 
 // originOf says whose an object is.
@@ -79,18 +128,31 @@ func (a *Attempt) originOf(have json.RawMessage) api.Origin {
 }
 
 // refuseFound says why what someone else made does not satisfy the request, or returns nil.
-func (a *Attempt) refuseFound(id string, differences []api.Difference) *governance.Problem {
+func (a *Attempt) refuseFound(id string, differences, changes []api.Difference) *governance.Problem {
 	if a.Substantial(differences) {
-		fields := make([]string, len(differences))
-		for i, difference := range differences {
-			fields[i] = difference.Field
-		}
-		return governance.Refuse(governance.Conflict, "", "MadeByAnother",
-			"Someone else made %s, and it differs in %s. It was left as it is. Ask again with adopt to take it over.", id, strings.Join(fields, ", "))
+		return madeByAnother(id, changes)
 	}
 	if a.Plan.Term.Timed() && !a.Plan.Restore {
 		return governance.Refuse(governance.Conflict, "", "MadeByAnother",
 			"Someone else made %s, so it stands already and Tenantry could not end it on time. Ask again with adopt to take it over.", id)
 	}
 	return nil
+}
+
+func madeByAnother(id string, changes []api.Difference) *governance.Problem {
+	const mostNamed = 5
+	var named []string
+	for _, change := range changes[:min(len(changes), mostNamed)] {
+		named = append(named, governance.DescribeChange(change))
+	}
+	if more := len(changes) - mostNamed; more > 0 {
+		named = append(named, fmt.Sprintf("%d more", more))
+	}
+	return governance.Refuse(governance.Conflict, "", "MadeByAnother",
+		"Someone else made %s, and this would change its %s. It is left as it is. Ask again with adopt to take it over.", id, strings.Join(named, ", "))
+}
+
+func immutableRefusal(step *governance.Step, fixed *api.Difference) *governance.Problem {
+	return governance.Refuse(governance.Conflict, "/"+fixed.Field, "Immutable",
+		"Azure cannot change the %s of %s, which is %s. Keep it, use another name, or remove the assignment first.", fixed.Field, step.Summary, fixed.Actual)
 }

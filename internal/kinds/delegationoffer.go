@@ -84,6 +84,42 @@ func (o offer) object() governance.Object {
 	return object
 }
 
+// authorized is one role that a principal has, may activate, or may grant.
+type authorized struct {
+	principal uuid.UUID
+	role, how string
+}
+
+func (o offer) authorized() (all []authorized) {
+	for _, entry := range o.Authorizations {
+		all = append(all, authorized{entry.PrincipalID, strings.ToLower(entry.RoleDefinitionID), "has"})
+		for _, role := range entry.DelegatedRoleDefinitionIds {
+			all = append(all, authorized{entry.PrincipalID, strings.ToLower(role), "may grant"})
+		}
+	}
+	for _, entry := range o.Eligible {
+		all = append(all, authorized{entry.PrincipalID, strings.ToLower(entry.RoleDefinitionID), string(encode(normalPolicy(entry.JustInTimeAccessPolicy)))})
+	}
+	return all
+}
+
+// droppedFromOffer returns the principals and roles that an offer has and the one wanted has not, or nil.
+func droppedFromOffer(want, have json.RawMessage) *governance.Loss {
+	kept, standing := open[offer](want).Properties.authorized(), open[offer](have).Properties
+	var dropped offer
+	for _, entry := range standing.authorized() {
+		if !slices.Contains(kept, entry) {
+			dropped.Authorizations = append(dropped.Authorizations, api.Authorization{PrincipalID: entry.principal, RoleDefinitionID: entry.role})
+		}
+	}
+	if len(dropped.Authorizations) == 0 {
+		return nil
+	}
+	lost := dropped.object()
+	summary := fmt.Sprintf("%d of the roles in the offer %q", len(dropped.Authorizations), standing.Name)
+	return &governance.Loss{Summary: summary, Roles: lost.Roles, Principals: lost.Principals}
+}
+
 // assignedAs is the registration assignment of the offer.
 func (o offer) assignedAs(id armid.ID, definitionID string) governance.Object {
 	object := o.object()
@@ -128,8 +164,8 @@ var offerFields = []field{
 	{name: "registrationDefinitionName", cosmetic: true},
 	{name: "description", cosmetic: true},
 	{name: "managedByTenantId", normal: caseless, immutable: true},
-	{name: "authorizations", normal: unordered(normalAuthorization)},
-	{name: "eligibleAuthorizations", normal: unordered(normalEligible)},
+	{name: "authorizations", normal: unordered(normalAuthorization), set: true},
+	{name: "eligibleAuthorizations", normal: unordered(normalEligible), set: true},
 }
 
 // normalOffer is what a definition grants.

@@ -12,7 +12,7 @@ import (
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
-var registrationDefinitions = &Resource{Type: armid.RegistrationDefinition, Strategy: delegatedOffer{}, fields: offerFields}
+var registrationDefinitions = &Resource{Type: armid.RegistrationDefinition, Strategy: delegatedOffer{}, fields: offerFields, drops: droppedFromOffer}
 
 var registrationAssignments = &Resource{
 	Type:     armid.RegistrationAssignment,

@@ -29,9 +29,8 @@ func (r *Resource) WrittenByCustomer(site Site) bool {
 	}
 }
 
-// ensure finds the object under any name before it writes, since no write would fail on it.
-// Outdated says whether one is due a write although no field differs, and sent what ARM takes of a body.
-func (delegated) ensure(ctx context.Context, a *Attempt, outdated func(have json.RawMessage) bool, sent func(body json.RawMessage) json.RawMessage) Result {
+// ensure finds the object under any name before it writes, since no write would fail on it. Sent returns what ARM takes of a body.
+func (delegated) ensure(ctx context.Context, a *Attempt, sent func(body json.RawMessage) json.RawMessage) Result {
 	c, err := a.connectToWrite(ctx)
 	if err != nil {
 		return Result{Err: err}
@@ -40,20 +39,18 @@ func (delegated) ensure(ctx context.Context, a *Attempt, outdated func(have json
 	if err != nil {
 		return Result{Err: err}
 	}
-	onlyLooks := noCustomerCredential(a.Site)
-	notShown := Result{Err: notYet(fmt.Sprintf("Azure does not show %s as it was asked for, and Tenantry cannot write it.", a.Step.Summary))}
-	if have == nil && onlyLooks {
-		return notShown
+	d := a.Decide(a, have)
+	switch {
+	case !noCustomerCredential(a.Site):
+		d.body = sent(d.body)
+		return c.carryOut(ctx, d)
+	case d.writes():
+		return Result{Err: notYet(fmt.Sprintf("Azure does not show %s as it was asked for, and Tenantry cannot write it.", a.Step.Summary))}
+	case d.problem != nil:
+		return Result{Err: d.problem, Origin: d.Origin}
+	default:
+		return d.unchanged()
 	}
-	if have == nil {
-		return c.create(ctx, sent(a.Step.Body))
-	}
-	d := a.decide(have, !onlyLooks && (a.mayBeBehind() || outdated(have)))
-	if d.action == api.ActionUpdate && onlyLooks {
-		return notShown
-	}
-	d.body = sent(d.body)
-	return c.carryOut(ctx, d)
 }
 
 // remove deletes the object, if what Azure shows of the delegation allows that.
@@ -62,8 +59,10 @@ func (delegated) remove(ctx context.Context, a *Attempt, look func(context.Conte
 	switch {
 	case err != nil || planned.stays:
 		return Result{Err: err, Action: api.ActionNone}
-	case planned.gone:
+	case planned.gone && a.Before.InDoubt():
 		return Result{Action: api.ActionDelete, Deleted: true}
+	case planned.gone:
+		return Result{Action: api.ActionNone, Deleted: true}
 	}
 	c, err := a.connectToWrite(ctx)
 	if err == nil && len(planned.onboardAgain) > 0 {
@@ -95,12 +94,15 @@ func (delegatedOffer) Find(ctx context.Context, a *Attempt) (json.RawMessage, er
 	return findOffer(ctx, c.arm, &a.Step.Object)
 }
 
+// Decide also writes an offer whose display names are out of date, although they grant nothing.
+func (delegatedOffer) Decide(a *Attempt, have json.RawMessage) Decision {
+	wanted := open[offer](a.Step.Body).Properties.labels()
+	labelsDiffer := len(wanted) > 0 && !maps.Equal(wanted, open[offer](have).Properties.labels())
+	return a.decide(have, !noCustomerCredential(a.Site) && (a.mayBeBehind() || labelsDiffer))
+}
+
 func (s delegatedOffer) Ensure(ctx context.Context, a *Attempt) Result {
-	labelsDiffer := func(have json.RawMessage) bool {
-		wanted := open[offer](a.Step.Body).Properties.labels()
-		return len(wanted) > 0 && !maps.Equal(wanted, open[offer](have).Properties.labels())
-	}
-	return s.ensure(ctx, a, labelsDiffer, func(body json.RawMessage) json.RawMessage { return body })
+	return s.ensure(ctx, a, func(body json.RawMessage) json.RawMessage { return body })
 }
 
 func (s delegatedOffer) Remove(ctx context.Context, a *Attempt) Result {
@@ -118,11 +120,17 @@ func (delegatedScope) Find(ctx context.Context, a *Attempt) (json.RawMessage, er
 	return findDelegation(ctx, c.arm, &a.Step.Object)
 }
 
+// Decide also writes the assignment again once its offer has changed, as deploying the template again would.
+func (delegatedScope) Decide(a *Attempt, have json.RawMessage) Decision {
+	outdated := a.mayBeBehind() || a.FollowsUpdate || a.changesRecord() || !inForce(have)
+	return a.decide(have, !noCustomerCredential(a.Site) && outdated)
+}
+
 func (s delegatedScope) Ensure(ctx context.Context, a *Attempt) (res Result) {
 	if a.Step.Goal == governance.Ran {
 		res = s.onboardAgain(ctx, a)
 	} else {
-		res = s.ensure(ctx, a, func(have json.RawMessage) bool { return !inForce(have) }, withoutDefinition)
+		res = s.ensure(ctx, a, withoutDefinition)
 	}
 	res.AwaitsEffect = true
 	return res
@@ -136,7 +144,7 @@ func (delegatedScope) onboardAgain(ctx context.Context, a *Attempt) Result {
 	if stands, err := stillDelegated(ctx, a.Site, &a.Step); !stands {
 		return Result{Err: err}
 	}
-	return c.put(ctx, a.ownRef(), withoutDefinition(a.Step.Body), Result{})
+	return c.start(ctx, withoutDefinition(a.Step.Body))
 }
 
 func (s delegatedScope) Remove(ctx context.Context, a *Attempt) Result {

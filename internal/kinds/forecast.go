@@ -1,71 +1,220 @@
 package kinds
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
 
-// Forecast completes a new request from what the ledger holds: what each step is
-// expected to do, what it makes privileged, what it leaves unneeded, and whom the
-// request follows. It returns a problem if the request cannot be weighed at all,
-// and otherwise any conflict, which is for the caller's eyes only if the rules allow it.
-func (p *Planner) Forecast(l governance.Ledger, r *governance.Request) (problem, conflict *governance.Problem) {
-	follow(l, r, r.Plan.After)
-	if r.Plan.Removal != nil {
-		return forecastRemoval(l, r)
-	}
-	r.Plan.Steps, r.Progress = slices.Clone(r.Plan.Steps), make([]governance.Progress, len(r.Plan.Steps))
-	// Outputs that are known, and that their step will not change.
-	outputs := make([]api.Outputs, len(r.Plan.Steps))
-	for i := range r.Plan.Steps {
-		planned, progress := &r.Plan.Steps[i], &r.Progress[i]
-		follow(l, r, planned.Uses)
-		conflict = conflict.Join(beingRemoved(l, planned.Uses))
-		*progress = governance.Progress{Status: api.StepStatusPending, Action: api.ActionCreate, Assignment: planned.Assignment}
-		if planned.Goal == governance.Ran {
-			progress.Action = api.ActionRun
-			continue
-		}
-		if r.Skips(l, planned) {
-			progress.Action = api.ActionNone
-			continue
-		}
-		step, err := p.bind(r.ID, *planned, func(position int) api.Outputs { return outputs[position] })
-		if err != nil { // it waits for a late value
-			if l.Assignment(planned.Assignment).Live() {
-				progress.Action = api.ActionUpdate
-			}
-			continue
-		}
-		progress.Assignment = step.Assignment
-		a := l.Assignment(step.Assignment)
-		if !a.Live() {
-			continue
-		}
+// Forecast is what weighing a request has found.
+type Forecast struct {
+	// Problem says why the request cannot be weighed at all. Conflict is for the caller's eyes only if the rules allow the request.
+	Problem, Conflict *governance.Problem
+	// Unchanged says that it would change neither Azure nor a hold. Without a snapshot that is only likely.
+	Unchanged bool
+}
 
-		changes, refusal := Reconcile(a, r, &step, l.Now())
-		// With others in line the assignment may be different by this request's turn, when the worker decides.
-		if refusal != nil && len(a.Line) == 0 {
-			conflict = conflict.Join(refusal.Under("/" + string(r.Kind)))
-		}
-		planned.Privilege = step.Privilege
-		progress.AzureID, progress.Changes, progress.Action = a.AzureID, changes, api.ActionNone
-		if len(changes) > 0 || a.Status == api.AssignmentStatusDrifted {
-			progress.Action = api.ActionUpdate
-		}
-		if !slices.ContainsFunc(changes, func(d api.Difference) bool { return d.Field == "identity" }) {
-			outputs[i] = a.Outputs
+// Forecast completes a new request: what each step will do, what it makes privileged, what it
+// leaves unneeded, and whom the request follows. Without a snapshot of Azure it goes by the ledger's
+// records, and so it does for what a snapshot lacks, which then wants to be read.
+func (p *Planner) Forecast(l governance.Ledger, r *governance.Request, azureSide *Snapshot) Forecast {
+	follow(l, r, r.Plan.After)
+	f := &forecasting{Planner: p, ledger: l, request: r, snapshot: azureSide}
+	if r.Plan.Removal != nil {
+		f.Problem, f.Conflict = forecastRemoval(l, r)
+	} else {
+		f.steps()
+	}
+	f.deletes()
+	return f.Forecast
+}
+
+type forecasting struct {
+	Forecast
+	*Planner
+	ledger   governance.Ledger
+	request  *governance.Request
+	snapshot *Snapshot
+	// outputs are those that are known, and that their step will not change.
+	outputs []api.Outputs
+}
+
+func (f *forecasting) steps() {
+	l, r := f.ledger, f.request
+	r.Plan.Steps, r.Progress = slices.Clone(r.Plan.Steps), make([]governance.Progress, len(r.Plan.Steps))
+	f.outputs, f.Unchanged = make([]api.Outputs, len(r.Plan.Steps)), !r.Plan.AwaitsCustomer
+	for position := range r.Plan.Steps {
+		planned := &r.Plan.Steps[position]
+		follow(l, r, planned.Uses)
+		f.Conflict = f.Conflict.Join(beingRemoved(l, planned.Uses))
+		r.Progress[position] = governance.Progress{Status: api.StepStatusPending, Assignment: planned.Assignment}
+		f.Unchanged = f.step(position) && f.Unchanged
+	}
+	governance.Foresee(l, r)
+	keepShared(r)
+	f.Unchanged = f.Unchanged && len(r.Endings)+len(r.Follows) == 0 && f.Conflict == nil && !r.Plan.Restore
+}
+
+// step forecasts one of the plan's own steps, and reports whether it leaves everything as it is.
+func (f *forecasting) step(position int) (unchanged bool) {
+	l, r := f.ledger, f.request
+	planned, progress := &r.Plan.Steps[position], &r.Progress[position]
+	switch {
+	case planned.Goal == governance.Ran:
+		progress.Action = api.ActionRun
+		return false
+	case r.Skips(l, planned):
+		progress.Action = api.ActionNone
+		return false
+	}
+	step, err := f.bind(r.ID, *planned, func(earlier int) api.Outputs { return f.outputs[earlier] })
+	unbound := err != nil
+	if unbound && planned.Name == "" {
+		progress.Effect = governance.Effect{Action: api.ActionCreate, Adopts: r.Plan.Adopt && !planned.NewIdentity, Unbound: true}
+		return false
+	} else if unbound {
+		step = *planned
+	}
+
+	attempt := f.NewAttempt(l, r, position, step)
+	a := l.Assignment(step.Assignment)
+	effect, refusal := attempt.Weigh(l, r)
+	// With others in line the assignment may be different by this request's turn, when the worker decides.
+	settled := a == nil || len(a.Line) == 0
+	progress.Assignment, progress.Effect = step.Assignment, effect
+	if a.Live() {
+		progress.AzureID = a.AzureID
+	}
+	switch have, read := f.snapshot.lookUp(&attempt); {
+	case !settled && f.afterEarlier(position, &attempt):
+	case read:
+		refusal = cmp.Or(refusal, f.fromAzure(position, &attempt, have))
+	default:
+		f.fromRecord(position, &attempt)
+	}
+	if refusal != nil && settled {
+		f.Conflict = f.Conflict.Join(refusal.Under("/" + string(r.Kind)))
+	}
+	progress.Unbound = unbound
+	planned.Privilege, planned.Others, planned.Drops = attempt.Step.Privilege, attempt.Step.Others, attempt.Step.Drops
+
+	sameRecord := effect.Action == api.ActionNone && (attempt.Step.Spec == nil || rawjson.Equal(attempt.Step.Spec, a.Spec))
+	return sameRecord && settled && progress.Action == api.ActionNone && !progress.Adopts && !a.InDoubt() &&
+		a.Status == api.AssignmentStatusActive && governance.HoldsStand(l, a, r, &step)
+}
+
+// fromAzure forecasts a step as its run would decide it.
+func (f *forecasting) fromAzure(position int, a *Attempt, have json.RawMessage) *governance.Problem {
+	progress := &f.request.Progress[position]
+	d := a.Decide(a, have)
+	if have == nil {
+		d.problem = f.missingScope(&a.Step)
+	} else if !a.outputsChange(d.differences) {
+		f.outputs[position] = a.Learn(new(a.Step.Object), have)
+	}
+	// A read that may lag shows nothing to change, so the record says what does.
+	if d.Action == api.ActionUpdate && len(d.Changes) == 0 {
+		d.Changes = progress.Changes
+	}
+	d.Term = progress.Term
+	progress.Effect, progress.Origin, progress.AzureID = d.Effect, d.Origin, AzureID(have)
+	a.Step.Privilege, a.Step.Drops = cmp.Or(a.Step.Privilege, d.Privilege), cmp.Or(d.Drops, a.Step.Drops)
+	// The record is to be brought up to date, although Azure is as it should be.
+	if have != nil && (d.Origin != a.Before.Origin || !strings.EqualFold(AzureID(have), a.Before.AzureID)) {
+		f.Unchanged = false
+	}
+	return d.problem
+}
+
+func (f *forecasting) fromRecord(position int, a *Attempt) {
+	r, progress := f.request, &f.request.Progress[position]
+	if f.snapshot != nil && !a.Virtual() {
+		f.Unchanged = false
+		// A subscription that is about to be delegated cannot be read yet, which needs no telling.
+		if !r.Plan.AwaitsCustomer && len(r.Plan.After) == 0 {
+			f.warnUnread(a)
 		}
 	}
-	governance.Unwind(l, r)
-	keepShared(r)
-	return nil, conflict
+	if !a.Before.Live() {
+		return
+	}
+	if a.Before.Status == api.AssignmentStatusDrifted && !a.Virtual() {
+		progress.Action = api.ActionUpdate
+	}
+	if !a.outputsChange(a.Changes(a.Step.Body, a.Before.Body)) {
+		f.outputs[position] = a.Before.Outputs
+	}
+}
+
+func (f *forecasting) warnUnread(a *Attempt) {
+	if cause := f.snapshot.failures[a.Step.Assignment]; cause != nil {
+		warning := fmt.Sprintf("%s could not be read from Azure, so its step goes by Tenantry's records: %v", a.Step.Summary, cause)
+		f.request.Plan.Warnings = append(f.request.Plan.Warnings, warning)
+	}
+}
+
+// afterEarlier forecasts a step from what the last request in line will leave, and reports whether that is known.
+func (f *forecasting) afterEarlier(position int, a *Attempt) bool {
+	earlier, progress := f.ledger.Request(a.Before.Line[len(a.Before.Line)-1]), &f.request.Progress[position]
+	for at, step := range earlier.Steps() {
+		switch {
+		case earlier.Progress[at].Assignment != a.Step.Assignment:
+		case earlier.Progress[at].Action == api.ActionDelete:
+			progress.Effect = governance.Effect{Action: api.ActionCreate}
+			return true
+		case step.Goal == governance.Present && len(step.Late) == 0:
+			term := progress.Term
+			progress.Effect = a.effectOn(step.Body)
+			progress.Term = term
+			if earlier.Progress[at].Action == api.ActionNone && progress.Action == api.ActionNone {
+				f.outputs[position] = a.Before.Outputs
+			}
+			return true
+		}
+	}
+	return false
+}
+
+func (a *Attempt) outputsChange(differences []api.Difference) bool {
+	return slices.ContainsFunc(differences, func(d api.Difference) bool { return a.field(d.Field).givesOutputs })
+}
+
+// missingScope refuses a step at a scope that does not exist, unless a blueprint is about to make its resource group.
+func (f *forecasting) missingScope(step *governance.Step) *governance.Problem {
+	if !f.snapshot.missingScopes[step.Scope.Key()] {
+		return nil
+	}
+	group := governance.AssignmentIDFor(f.request.ID.Tenant, step.Scope.ResourceGroup().Key())
+	coming := f.ledger.Assignment(group)
+	inPlan := slices.ContainsFunc(f.request.Plan.Steps, func(other governance.Step) bool { return other.Assignment == group })
+	if inPlan || (coming != nil && len(coming.Latest()) > 0) {
+		return nil
+	}
+	return governance.Refuse(governance.Invalid, "/scope", "ScopeNotFound", "Azure has no %s. Check its name, or create it first.", step.Scope)
+}
+
+// deletes reads what the request's endings would delete.
+func (f *forecasting) deletes() {
+	r := f.request
+	for position, step := range r.Steps() {
+		progress := &r.Progress[position]
+		if f.snapshot == nil || progress.Action != api.ActionDelete {
+			continue
+		}
+		attempt := f.NewAttempt(f.ledger, r, position, *step)
+		attempt.Step.Object = attempt.Before.Object
+		if have, read := f.snapshot.lookUp(&attempt); read && len(attempt.Before.Line) == 0 {
+			progress.Effect = attempt.decideRemoval(have)
+		} else {
+			f.warnUnread(&attempt)
+		}
+	}
 }
 
 // follow makes r run after the unfinished requests for things that it builds on.
@@ -90,73 +239,4 @@ func beingRemoved(l governance.Ledger, used []governance.AssignmentID) *governan
 		}
 	}
 	return nil
-}
-
-// Reconcile weighs a Present step against its assignment as that stands. It
-// returns what the step changes, and makes it privileged if that weakens
-// something. Where holds keep the content and the step differs only
-// cosmetically, the step takes on the content that is there.
-func Reconcile(a *governance.Assignment, r *governance.Request, step *governance.Step, now time.Time) ([]api.Difference, *governance.Problem) {
-	if !a.Live() {
-		return nil, nil
-	}
-	resource := ResourceOf(step.Resource)
-	changes := resource.Changes(step.Body, a.Body)
-	refusal := governance.Keeper(a, r, step, len(changes) > 0, now)
-	if refusal != nil && len(changes) > 0 && !resource.Substantial(changes) {
-		step.Body, step.Spec, changes = a.Body, a.Spec, nil
-		refusal = governance.Keeper(a, r, step, false, now)
-	}
-	if step.Privilege == "" {
-		step.Privilege = resource.Weakens(changes)
-	}
-	if fixed := resource.Immutable(changes); refusal == nil && fixed != nil {
-		refusal = ImmutableRefusal(step, fixed)
-	}
-	return changes, refusal
-}
-
-// ImmutableRefusal refuses a change that ARM cannot make in place.
-func ImmutableRefusal(step *governance.Step, fixed *api.Difference) *governance.Problem {
-	return governance.Refuse(governance.Conflict, "/"+fixed.Field, "Immutable",
-		"Azure cannot change the %s of %s, which is %s. Keep it, use another name, or remove the assignment first.", fixed.Field, step.Summary, fixed.Actual)
-}
-
-// Bind returns a request's step with its late values filled in from the steps before it.
-func (p *Planner) Bind(r *governance.Request, position int) (governance.Step, error) {
-	return p.bind(r.ID, *r.Step(position), func(earlier int) api.Outputs { return r.Progress[earlier].Outputs })
-}
-
-func (p *Planner) bind(request governance.RequestID, step governance.Step, outputsOf func(int) api.Outputs) (governance.Step, error) {
-	for _, late := range step.Late {
-		value := outputsOf(late.Step)[late.Output]
-		if late.Expression != nil {
-			var err error
-			if value, err = evaluateLate(late.Expression, outputsOf); err != nil {
-				return step, err
-			}
-		}
-		if value == nil {
-			return step, fmt.Errorf("step %d gave no %s", late.Step, late.Output)
-		}
-		step.Body = setMember(step.Body, strings.Split(late.Pointer, "/")[1:], value)
-	}
-	if identify := ResourceOf(step.Resource).identify; step.Name == "" && identify != nil {
-		if err := identify(p, request, &step); err != nil {
-			return step, err
-		}
-	}
-	return step, nil
-}
-
-var pointerUnescapes = strings.NewReplacer("~1", "/", "~0", "~")
-
-// setMember returns object with the value at a path of JSON pointer tokens.
-func setMember(object json.RawMessage, path []string, value json.RawMessage) json.RawMessage {
-	if len(path) == 0 {
-		return value
-	}
-	all, key := membersOf(object), pointerUnescapes.Replace(path[0])
-	all[key] = setMember(all[key], path[1:], value)
-	return encode(all)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sosodev/duration"
 
+	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
@@ -58,7 +59,7 @@ func (p *planning) run() {
 		return
 	}
 	kind := p.kinds[0]
-	p.plan.Adopt = p.Input.Adopt
+	p.plan.Adopt, p.plan.Repair = p.Input.Adopt, p.Input.OnDrift == api.OnDriftRepair
 	p.term(kind)
 	p.root = "/" + string(kind.Name)
 	if p.arm, p.err = p.Azure.For(p.Tenant); p.err == nil {

@@ -94,6 +94,7 @@ func (p *planning) mayWrite(id armid.ID) bool {
 // replacedDefinition returns what a definition would replace, or nil, and checks that Azure allows the change.
 func (p *planning) replacedDefinition(id armid.ID, declared *params.Declarations) *azure.Policy {
 	found, ok := p.policies("/name", id)
+	delete(p.plan.ReliesOn, id.Key()) // its own step shows what it replaces
 	if !ok || found[0] == nil {
 		return nil
 	}

@@ -67,7 +67,7 @@ var policyExemptions = &Resource{
 	fields: []field{
 		{name: "policyAssignmentId", normal: caseless, immutable: true},
 		{name: "exemptionCategory", normal: caseless},
-		{name: "policyDefinitionReferenceIds", normal: unordered(caseless)},
+		{name: "policyDefinitionReferenceIds", normal: unordered(caseless), set: true},
 		{name: "expiresOn", normal: instant},
 		{name: "displayName", cosmetic: true},
 		{name: "description", cosmetic: true},

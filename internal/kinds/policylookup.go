@@ -97,6 +97,9 @@ func (p *planning) policies(field string, ids ...armid.ID) ([]*azure.Policy, boo
 		}
 		found[places[i]] = policy
 	}
+	for _, policy := range found {
+		p.relyOn(policy)
+	}
 	return found, p.err == nil
 }
 

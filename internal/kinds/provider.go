@@ -62,5 +62,5 @@ func (registering) Ensure(ctx context.Context, a *Attempt) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
-	return c.create(ctx, nil)
+	return c.start(ctx, nil)
 }

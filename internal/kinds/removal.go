@@ -30,29 +30,29 @@ func forecastRemoval(l governance.Ledger, r *governance.Request) (problem, confl
 	if target == nil {
 		return errNoAssignment, nil
 	}
-	governance.Unwind(l, r)
+	switch hold := target.Hold(removal.Hold); {
+	case removal.Hold.IsZero():
+		conflict = followUsers(l, r, target)
+	case hold == nil:
+		conflict = governance.Refuse(governance.Conflict, "/removal/holdId", "HoldNotFound", "The assignment has no such hold. It may have ended already.")
+	case !hold.HeldBy.IsZero():
+		conflict = InUse(l, target, []governance.AssignmentID{hold.HeldBy})
+	}
+	governance.Foresee(l, r)
 	keepShared(r)
 	forecastDelegationRemoval(l, r)
 
-	if !removal.Hold.IsZero() {
-		if hold := target.Hold(removal.Hold); hold == nil {
-			conflict = governance.Refuse(governance.Conflict, "/removal/holdId", "HoldNotFound", "The assignment has no such hold. It may have ended already.")
-		} else if !hold.HeldBy.IsZero() {
-			conflict = InUse(l, target, []governance.AssignmentID{hold.HeldBy})
-		}
-	} else {
-		// Ending every hold also undoes what others have asked for and not got yet.
-		for _, id := range slices.Concat(target.Line, target.Awaiting) {
-			if other := l.Request(id); other.Plan.Removal == nil && other.Requester() != r.Requester() {
-				r.Step(r.TargetPosition()).Others = true
-			}
-		}
-		conflict = followUsers(l, r, target)
+	// Ending every hold also undoes what others have asked for and not got yet.
+	step := r.Step(r.TargetPosition())
+	if removal.Hold.IsZero() && !r.ForAnyOwner {
+		step.Others = step.Others || slices.ContainsFunc(slices.Concat(target.Line, target.Awaiting), func(id governance.RequestID) bool {
+			other := l.Request(id)
+			return other.Plan.Removal == nil && other.Requester() != r.Requester()
+		})
 	}
-
 	if target.Live() && target.Origin == api.OriginFound {
 		r.Plan.Warnings = append(r.Plan.Warnings, fmt.Sprintf("Someone else made %s, so it stays in Azure. Adopt it first to have it deleted.", target.Summary))
-	} else if target.Outlives(r.Step(r.TargetPosition()).Ends) && conflict == nil && len(r.Follows) == 0 {
+	} else if target.Outlives(step.Ends) && conflict == nil && len(r.Follows) == 0 {
 		r.Plan.Warnings = append(r.Plan.Warnings, fmt.Sprintf("%s stays, for its other holds.", target.Summary))
 	}
 	return nil, conflict

@@ -29,6 +29,8 @@ type Resource struct {
 	toSpec func(scope armid.Scope, name string, object json.RawMessage) json.RawMessage
 	// weakens says why these changes are privileged, or returns "".
 	weakens func([]api.Difference) string
+	// drops returns the access that the body wanted takes away from an object, or nil.
+	drops func(want, have json.RawMessage) *governance.Loss
 	// identify completes a step whose name waited for its late values or its request.
 	identify func(*Planner, governance.RequestID, *governance.Step) error
 }
@@ -47,6 +49,8 @@ type Strategy interface {
 	Intent(*Attempt) Write
 	// Find returns the object that stands for what the step wants, whoever made it, or nil.
 	Find(context.Context, *Attempt) (json.RawMessage, error)
+	// Decide says what a Present step comes to, given what Find returned. It makes no call.
+	Decide(*Attempt, json.RawMessage) Decision
 	// Ensure carries out a Present or Ran step, and Remove an Absent one.
 	Ensure(context.Context, *Attempt) Result
 	Remove(context.Context, *Attempt) Result
@@ -80,6 +84,14 @@ func (r *Resource) Merged(want, have json.RawMessage) json.RawMessage {
 		return want
 	}
 	return r.merge(want, have)
+}
+
+// Drops returns the access that the body wanted takes away from an object, or nil.
+func (r *Resource) Drops(want, have json.RawMessage) *governance.Loss {
+	if r.drops == nil {
+		return nil
+	}
+	return r.drops(want, have)
 }
 
 // Learn completes what is wanted from Azure's object, and returns its outputs.

@@ -33,7 +33,7 @@ var resourceGroups = &Resource{
 	Strategy: shared{},
 	fields: []field{
 		{name: "location", top: true, normal: region, immutable: true},
-		{name: "tags", top: true},
+		{name: "tags", top: true, givesOutputs: true},
 	},
 	// A write replaces all tags, whose names ARM matches without case.
 	merge: func(want, have json.RawMessage) json.RawMessage {

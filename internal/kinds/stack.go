@@ -63,15 +63,15 @@ type stackSpec struct {
 var stacks = &Resource{
 	Type: armid.DeploymentStack,
 	fields: []field{
-		{name: "tags", top: true, normal: func(tags json.RawMessage) json.RawMessage {
+		{name: "tags", top: true, givesOutputs: true, normal: func(tags json.RawMessage) json.RawMessage {
 			return encode(members{digestTag: membersOf(tags)[digestTag]})
 		}},
 		{name: "location", top: true, normal: region, immutable: true},
-		{name: "parameters", normal: stackParameters},
+		{name: "parameters", normal: stackParameters, givesOutputs: true},
 		{name: "denySettings", normal: normalDeny},
 		{name: "actionOnUnmanage", normal: func(value json.RawMessage) json.RawMessage { return caseless(as[unmanageActions](value)) }},
 		// A stack whose deployment failed is there, and is not what was wanted.
-		{name: "provisioningState", normal: caseless, absent: `"succeeded"`},
+		{name: "provisioningState", normal: caseless, absent: `"succeeded"`, state: true, givesOutputs: true},
 	},
 	Strategy: callerNamed{
 		mark:     func(object json.RawMessage) string { return groupOf(object).Tags[markKey] },

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,7 +56,7 @@ func (s derivedName) Ensure(ctx context.Context, a *Attempt) Result {
 	}
 	var have json.RawMessage
 	// What is adopted may have any name, and a write that Azure refuses still shows in the customer's log.
-	if a.Plan.Adopt && !a.Before.Live() {
+	if !a.Before.Live() && (a.Plan.Adopt || a.Progress.Action != api.ActionCreate) {
 		have, err = s.Find(ctx, a)
 	}
 	if have == nil && err == nil && (a.Before.Live() || a.Before.Left) {
@@ -65,10 +66,10 @@ func (s derivedName) Ensure(ctx context.Context, a *Attempt) Result {
 		return Result{Err: err}
 	}
 	if have != nil {
-		return s.update(ctx, c, a.decide(have, a.mayBeBehind()))
+		return s.update(ctx, c, s.Decide(a, have))
 	}
 
-	created := c.create(ctx, a.Step.Body)
+	created := c.carryOut(ctx, s.Decide(a, nil))
 	if !s.exists(created.Err) {
 		return created
 	}
@@ -78,7 +79,7 @@ func (s derivedName) Ensure(ctx context.Context, a *Attempt) Result {
 	return s.update(ctx, c, a.decide(have, false))
 }
 
-func (s derivedName) update(ctx context.Context, c armCalls, d decision) Result {
+func (s derivedName) update(ctx context.Context, c armCalls, d Decision) Result {
 	switch updated := c.carryOut(ctx, d); {
 	case !s.exists(updated.Err):
 		return updated
@@ -117,7 +118,7 @@ func (s callerNamed) Ensure(ctx context.Context, a *Attempt) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
-	return c.readAndWrite(ctx, a.mayBeBehind()).within(s.patience)
+	return c.readAndWrite(ctx).within(s.patience)
 }
 
 // Remove deletes the object, unless someone else's has taken its place.
@@ -132,7 +133,7 @@ func (s callerNamed) Remove(ctx context.Context, a *Attempt) Result {
 		if err != nil {
 			return Result{Err: err}
 		}
-		if have != nil && !a.Planner.Made(&a.Step.Object, have) {
+		if have != nil && a.replacedByAnother(have) {
 			return Result{Action: api.ActionNone}
 		}
 	}
@@ -148,27 +149,37 @@ func (res Result) within(patience time.Duration) Result {
 	return res
 }
 
-func (c armCalls) readAndWrite(ctx context.Context, rewrite bool) Result {
-	switch have, err := c.arm.Get(ctx, c.ref()); {
-	case err != nil:
+func (c armCalls) readAndWrite(ctx context.Context) Result {
+	have, err := c.arm.Get(ctx, c.ref())
+	if err != nil {
 		return Result{Err: err}
-	case have == nil:
-		return c.create(ctx, c.Step.Body)
-	default:
-		return c.carryOut(ctx, c.decide(have, rewrite))
 	}
+	return c.carryOut(ctx, c.Decide(c.Attempt, have))
 }
 
 // shared is for what belongs to nobody, such as a resource group. It is read
 // before it is written, whoever made it, and is never deleted.
 type shared struct{ onARM }
 
+// Decide overwrites only the values that Tenantry set for the same holder, unless the request adopts.
+func (shared) Decide(a *Attempt, have json.RawMessage) Decision {
+	d := a.decide(have, false)
+	overwritten := slices.DeleteFunc(slices.Clone(d.Changes), func(change api.Difference) bool {
+		return change.Actual == nil || a.Before.SetBy[strings.ToLower(change.Field)] == a.Step.Holder
+	})
+	if d.problem == nil && len(overwritten) > 0 && !a.Plan.Adopt {
+		d.problem = madeByAnother(AzureID(have), overwritten)
+	}
+	d.Adopts = len(overwritten) > 0 && a.Plan.Adopt
+	return d
+}
+
 func (shared) Ensure(ctx context.Context, a *Attempt) Result {
 	c, err := a.connectToWrite(ctx)
 	if err != nil {
 		return Result{Err: err}
 	}
-	return c.readAndWrite(ctx, false)
+	return c.readAndWrite(ctx)
 }
 
 // virtual is for what exists only in Tenantry, to hold its parts. It makes no call.
@@ -179,15 +190,13 @@ func (virtual) Find(context.Context, *Attempt) (json.RawMessage, error)  { retur
 func (virtual) Resume(context.Context, *Attempt) Result                  { return Result{} }
 func (virtual) made(uuid.UUID, *governance.Object, json.RawMessage) bool { return false }
 
-func (virtual) Ensure(_ context.Context, a *Attempt) Result {
-	res := Result{Action: api.ActionNone, Origin: api.OriginCreated, Read: true}
-	switch {
-	case !a.Before.Live():
-		res.Action = api.ActionCreate
-	case len(a.Changes(a.Step.Body, a.Before.Body)) > 0:
-		res.Action = api.ActionUpdate
-	}
-	return res
+// Decide goes by the record, which is all that there is of it.
+func (virtual) Decide(a *Attempt, _ json.RawMessage) Decision {
+	return Decision{Effect: a.effectOnRecord(), Origin: api.OriginCreated}
+}
+
+func (s virtual) Ensure(_ context.Context, a *Attempt) Result {
+	return Result{Action: s.Decide(a, nil).Action, Origin: api.OriginCreated, Read: true}
 }
 
 func (virtual) Remove(context.Context, *Attempt) Result {
@@ -211,7 +220,7 @@ func (s task) Ensure(ctx context.Context, a *Attempt) Result {
 	case err != nil:
 		return Result{Err: err}
 	case have == nil:
-		return s.follow(a, c.create(ctx, a.Step.Body))
+		return s.follow(a, c.start(ctx, a.Step.Body))
 	default: // an earlier try started it
 		return s.follow(a, Result{}.with(azure.Result{Object: have, Resume: azure.FollowResource}))
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
-	"github.com/tenantry/tenantry/internal/params/rawjson"
 	"github.com/tenantry/tenantry/internal/store"
 )
 
@@ -20,11 +19,11 @@ type planned struct {
 	requests []*governance.Request
 }
 
-// plans yields every target of r or of the rollout that it undoes, a few at a time. An error is the last thing yielded.
-func (s *Service) plans(ctx context.Context, r *store.Rollout, of governance.RolloutID) iter.Seq2[planned, error] {
+// plans yields the targets of r or of the rollout that it undoes, a few at a time. An error is the last thing yielded.
+func (s *Service) plans(ctx context.Context, r *store.Rollout, of governance.RolloutID, filter store.TargetFilter) iter.Seq2[planned, error] {
 	return store.Each(func(page store.Page) ([]planned, string, error) {
-		page.Limit = 4 * atOnce(r.BatchSize)
-		targets, cursor, err := s.Store.RolloutTargets(ctx, of, store.TargetFilter{Plans: true}, page)
+		page.Limit, filter.Plans = 4*atOnce(r.BatchSize), true
+		targets, cursor, err := s.Store.RolloutTargets(ctx, of, filter, page)
 		if err != nil {
 			return nil, "", err
 		}
@@ -46,7 +45,7 @@ func plannedRequests(r *store.Rollout, t *store.RolloutTarget) (requests []*gove
 		p := &t.Plans.Requests[i]
 		requests = append(requests, &governance.Request{
 			ID:      governance.RequestID{Tenant: t.Tenant},
-			Content: governance.Content{Kind: p.Kind, Caller: r.Caller, Plan: p.Plan},
+			Content: governance.Content{Kind: p.Kind, Caller: r.Caller, Plan: p.Plan, Input: api.RequestInput{Reason: p.Reason}},
 			State:   governance.State{Endings: p.Endings, Progress: p.Progress},
 		})
 	}
@@ -63,6 +62,7 @@ func (s *Service) Approve(ctx context.Context, call Call, approval api.ApprovalI
 		if r.ApprovalsRequired = len(r.Approvers) + missing; missing == 0 {
 			r.ApprovedAt, r.ApprovalLasts = l.Now(), cmp.Or(r.ApprovalLasts, r.LapsesAt.Sub(r.CreatedAt))
 			r.Status, r.LapsesAt = api.RolloutStatusQueued, time.Time{}
+			r.Starting = r.Renewed < len(r.Rounds) // an earlier round may have lapsed meanwhile
 		}
 		approved := event(r, Approved, call.Caller.Actor())
 		approved.Data.Reason = approval.Reason
@@ -106,13 +106,6 @@ func (s *Service) review(ctx context.Context, call Call, decision func(l store.R
 	}
 }
 
-// restart is run for a person's resume or retry. An approval cannot be kept in store that way: an old one is asked for again.
-func restart(r *store.Rollout, now time.Time) {
-	if run(r, now); len(r.Approvers) > 0 && now.Sub(r.ApprovedAt) > r.ApprovalLasts {
-		r.Status, r.Waiting, r.Approvers, r.LapsesAt = api.RolloutStatusAwaitingApproval, nil, nil, now.Add(r.ApprovalLasts)
-	}
-}
-
 func awaitsApproval(r *store.Rollout, now time.Time) *governance.Problem {
 	switch {
 	case r.Status != api.RolloutStatusAwaitingApproval:
@@ -137,7 +130,7 @@ func (s *Service) weighApproval(ctx context.Context, approver governance.Caller,
 	}
 	// If the rules have come to need no approval, any of its approvers may move it on.
 	var needed, named, lacking bool
-	for p, err := range s.plans(ctx, r, r.ID) {
+	for p, err := range s.plans(ctx, r, r.ID, awaitingApproval(r)) {
 		if err != nil {
 			return 0, nil, err
 		}
@@ -160,40 +153,4 @@ func (s *Service) weighApproval(ctx context.Context, approver governance.Caller,
 		return missing, nil, nil
 	}
 	return 0, cmp.Or(refusal, governance.Refuse(governance.Forbidden, "", "NotAnApprover", "No rule names you as an approver of this rollout.")), nil
-}
-
-// approvedOn returns what was planned for each of a batch's requests. That is nil if the target could not be planned.
-func approvedOn(r *store.Rollout, b *batch) []*governance.Request {
-	return append(plannedRequests(r, b.target), make([]*governance.Request, len(b.inputs))...)
-}
-
-// unapproved refuses a request that needs an approval which the rollout's does not give. The approved one may be nil.
-func unapproved(request, approved *governance.Request) *governance.Problem {
-	if request.ApprovalsRequired == 0 {
-		return nil
-	}
-	if request.Status == api.RequestStatusAwaitingApproval {
-		return errApprovalRequired
-	}
-	for _, step := range request.Steps() {
-		if approved == nil || !shows(approved, step) {
-			return governance.Refuse(governance.Conflict, "", "PlanStale",
-				"What was approved did not show this step as it is now: %s. Submit the rollout, or roll back, again to have it planned and approved afresh.", step.Summary)
-		}
-	}
-	return nil
-}
-
-var errApprovalRequired = governance.Refuse(governance.Conflict, "", "ApprovalRequired",
-	"The rules ask for an approval that the rollout does not have. Submit it, or roll back, again to ask for one.")
-
-// shows reports whether a request has a step that wants the same end, with no less privilege.
-func shows(request *governance.Request, step *governance.Step) bool {
-	for _, shown := range request.Steps() {
-		sameObject := shown.Goal == step.Goal && shown.ID().Key() == step.ID().Key()
-		if sameObject && (shown.Privilege != "" || step.Privilege == "") && (step.Body == nil || rawjson.Equal(shown.Body, step.Body)) {
-			return true
-		}
-	}
-	return false
 }

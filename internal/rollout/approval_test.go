@@ -79,11 +79,14 @@ func TestOnlyWhatWasApprovedRuns(t *testing.T) {
 	changed := rig.Tailspin.TagPolicy(rig.Tailspin.Group("rg-app"), "source")
 	changed.PolicyAssignment.Parameters = tagged("other")
 	r.Admin.Apply(changed)
-	require.Equal(t, "PlanStale", steer(r.As("requester"), failed, "retry", api.RolloutStatusFailed).Failures[0].Code)
+	again := steer(r.As("requester"), failed, "retry", api.RolloutStatusAwaitingApproval)
 	require.NotContains(t, tags(t, r), rig.Tailspin.Subscription(2))
 
+	// What the source had when it was approved the second time is what runs.
 	r.Admin.Apply(rig.Tailspin.TagPolicy(rig.Tailspin.Group("rg-app"), "source"))
-	done := steer(r.As("requester"), failed, "retry", api.RolloutStatusSucceeded)
+	require.Equal(t, "PlanStale", steer(r.As("approver"), again, "approve", api.RolloutStatusFailed).Failures[0].Code)
+	require.NotContains(t, tags(t, r), rig.Tailspin.Subscription(2))
+	done := steer(r.As("approver"), steer(r.As("requester"), failed, "retry", api.RolloutStatusAwaitingApproval), "approve", api.RolloutStatusSucceeded)
 
 	// A rollback acts as the requester, who may not remove a policy, whoever asks for it.
 	require.Equal(t, "Forbidden", steer(r.Admin, done, "rollback", api.RolloutStatusFailed).Failures[0].Code)
@@ -124,8 +127,7 @@ func TestShowsNobodyAnothersTenant(t *testing.T) {
 
 func TestARollbackNeedsAnApprovalOfItsOwn(t *testing.T) {
 	t.Parallel()
-	const limits = "policies: \"*\"\n      maxDuration"
-	r := rig.Start(t, rig.Rules(strings.Replace(string(examples.Rules), limits, "privileged: true\n      "+limits, 1)))
+	r := rig.Start(t, privilegedRequester)
 	requester, approver := r.As("requester"), r.As("approver")
 	r.Admin.Apply(tagAt(rig.Tailspin, 1, "before"))
 	done := steer(approver, roll(requester, tagging(tenants(rig.Tailspin), "project"), api.RolloutStatusAwaitingApproval), "approve", api.RolloutStatusSucceeded)

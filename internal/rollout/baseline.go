@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -84,6 +85,28 @@ func (b *baseline) inputs(tenant, subscription uuid.UUID) []api.RequestInput {
 		inputs[i] = in
 	}
 	return inputs
+}
+
+// warningsFor names the assignments that each of a tenant's overrides changes. The baseline may be nil.
+func (b *baseline) warningsFor(tenant uuid.UUID) (warnings []string) {
+	if b == nil {
+		return nil
+	}
+	values := b.overrides[tenant].values
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		var changed []string
+		for i := range b.Requests {
+			var in api.RequestInput
+			governance.CopyKinds(&in, &b.Requests[i])
+			if given := parametersOf(&in); given != nil {
+				if _, _, gives := rawjson.Find(*given, name); gives || b.sole {
+					changed = append(changed, governance.KindsIn(&in)[0].Text(&in, "name"))
+				}
+			}
+		}
+		warnings = append(warnings, fmt.Sprintf("An override sets %s to %s in: %s.", name, rawjson.Brief(values[name]), strings.Join(changed, ", ")))
+	}
+	return warnings
 }
 
 func (b *baseline) overridden(given, values api.Parameters) api.Parameters {

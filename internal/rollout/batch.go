@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/google/uuid"
@@ -28,10 +29,17 @@ type batch struct {
 	problem  *governance.Problem
 	// deferred says that it cannot start now, and may later.
 	deferred bool
+	// previewed are its requests as a preview made them, and positions their places in the batch.
+	previewed []*governance.Request
+	positions []int
+	dryRun    bool
 }
 
 func (b *batch) submission(r *store.Rollout) intake.Submission {
-	return intake.Submission{Caller: r.Caller, Inputs: b.inputs, Batch: true, Rollout: r.ID, Approvers: r.Approvers}
+	return intake.Submission{
+		Caller: r.Caller, Inputs: b.inputs, Batch: true, DryRun: b.dryRun, Rollout: r.ID, InOrder: !r.RollbackOf.IsZero(),
+		Approvers: approvalOf(r, b.target).Approvers, Pinned: pinned(r, b.target),
+	}
 }
 
 // draft plans against ARM the batches that have no plans yet.
@@ -58,14 +66,72 @@ func (s *Service) draft(ctx context.Context, r *store.Rollout, batches []*batch)
 	return cmp.Or(group.Wait(), ctx.Err())
 }
 
-// admit takes a batch into the ledger. If it is refused, the ledger must not be kept.
-func (s *Service) admit(l intake.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, *governance.Problem) {
-	drafts := each(b.drafts, func(d intake.Draft) intake.Draft { return d.InTrace(r.TraceParent) })
-	requests, err := s.Intake.Admit(l, b.submission(r), drafts)
-	if err != nil {
-		return nil, governance.AsProblem(err)
+// read has Azure read for the batches' plans. A batch for which it cannot be gets a problem.
+func (s *Service) read(ctx context.Context, r *store.Rollout, batches []*batch) error {
+	var group errgroup.Group
+	for _, b := range batches {
+		if b.problem == nil && len(b.drafts) > 0 {
+			group.Go(func() error {
+				err := s.Intake.Read(ctx, b.submission(r), b.drafts)
+				if b.problem = governance.AsProblem(err); b.problem != nil {
+					return nil
+				}
+				return err
+			})
+		}
 	}
-	return requests, nil
+	return group.Wait()
+}
+
+// admit takes the batch's requests at these positions into the ledger. If it fails, the ledger must not be kept.
+func (s *Service) admit(l intake.Ledger, r *store.Rollout, b *batch, positions []int) ([]*governance.Request, error) {
+	submission := b.submission(r)
+	submission.Inputs = nil
+	var drafts []intake.Draft
+	for _, position := range positions {
+		submission.Inputs, drafts = append(submission.Inputs, b.inputs[position]), append(drafts, b.drafts[position].InTrace(r.TraceParent))
+	}
+	requests, err := s.Intake.Admit(l, submission, drafts)
+	for i, position := range positions {
+		b.drafts[position].Verdict = drafts[i].Verdict
+	}
+	b.positions = positions
+	return requests, err
+}
+
+func (b *batch) all() []int {
+	positions := make([]int, len(b.drafts))
+	for i := range positions {
+		positions[i] = i
+	}
+	return positions
+}
+
+// preview has admit make each batch's requests on a ledger that is not kept, and reads Azure for as long as that asks for it.
+func (s *Service) preview(ctx context.Context, r *store.Rollout, batches []*batch, admit func(intake.Ledger, *batch) ([]*governance.Request, error)) error {
+	for {
+		if err := s.read(ctx, r, batches); err != nil {
+			return err
+		}
+		err := s.Store.Preview(ctx, changeFor(batches), func(l store.IntakeLedger) (unread error) {
+			for _, b := range batches {
+				if b.problem != nil {
+					continue
+				}
+				makeRoom(l, b)
+				var err error
+				if b.previewed, err = admit(l, b); errors.Is(err, intake.ErrUnread) {
+					unread = err
+				} else if b.problem = governance.AsProblem(err); b.problem != nil {
+					b.previewed = nil
+				}
+			}
+			return unread
+		})
+		if !errors.Is(err, intake.ErrUnread) {
+			return err
+		}
+	}
 }
 
 func changeFor(batches []*batch) store.Change {

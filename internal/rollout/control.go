@@ -71,7 +71,7 @@ func (s *Service) mayControl(ctx context.Context, caller governance.Caller, r *s
 		return nil, nil
 	}
 	rules := s.Rules.Rules()
-	for p, err := range s.plans(ctx, r, cmp.Or(r.RollbackOf, r.ID)) {
+	for p, err := range s.plans(ctx, r, cmp.Or(r.RollbackOf, r.ID), store.TargetFilter{}) {
 		if err != nil {
 			return nil, err
 		}
@@ -113,9 +113,10 @@ func (s *Service) Resume(ctx context.Context, call Call) (*store.Rollout, error)
 	return s.decide(ctx, call, s.mayControl, func(l store.RolloutLedger, r *store.Rollout) (*store.Rollout, error) {
 		err := underWay(r, "resumed")
 		if err == nil && r.Status == api.RolloutStatusPaused {
-			r.Tolerated = max(r.Tolerated, r.Counts.Failed)
-			restart(r, l.Now())
+			r.Tolerated, r.Starting = max(r.Tolerated, failures(r)), true
+			run(r, l.Now())
 			l.Record(event(r, Resumed, call.Caller.Actor()))
+			renewIfLapsed(l, r)
 		}
 		return r, err
 	})
@@ -146,8 +147,10 @@ func (s *Service) Retry(ctx context.Context, call Call) (*store.Rollout, error) 
 		}
 		l.MoveTargets(r.ID, api.RolloutTargetStatusFailed, api.RolloutTargetStatusPending)
 		r.Counts.Pending, r.Counts.Failed, r.Failures, r.Tolerated = r.Counts.Pending+r.Counts.Failed, 0, nil, r.Settings.MaxFailures
+		r.Stale, r.Replanning, r.Starting = 0, true, true
+		openRound(r, l.Now())
 		if r.Status != api.RolloutStatusPaused || waitsFor(r, waitFailures) {
-			restart(r, l.Now())
+			run(r, l.Now())
 		}
 		l.Record(event(r, Retried, call.Caller.Actor()))
 		return r, nil

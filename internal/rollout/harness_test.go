@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantry/tenantry/examples"
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
@@ -27,6 +28,13 @@ const (
 var fleet = api.RolloutSelector{Labels: api.Labels{"fleet": "true"}}
 
 func customers(n int) rig.Option { return func(opts *sandbox.Options) { opts.Customers = n } }
+
+// privilegedRequester lets the requester ask for what is privileged, and change what others hold, after an approval.
+var privilegedRequester = rig.Rules(strings.NewReplacer(
+	"policies: \"*\"\n      maxDuration", "policies: \"*\"\n      privileged: true\n      maxDuration",
+	"  - name: tailspin-with-approval\n", "  - name: tailspin-with-approval\n    endHolds: true\n    adopt: true\n",
+	"[roleAssignment, policyAssignment]", "[roleAssignment, policyAssignment, policyDefinition]",
+).Replace(string(examples.Rules)))
 
 func tenants(all ...rig.Tenant) (selector api.RolloutSelector) {
 	for _, tenant := range all {

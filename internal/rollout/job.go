@@ -62,7 +62,7 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[Advance]) error {
 		return river.JobSnooze(longestWait)
 	case r == nil || r.Job > job.ID || final(r) || (r.Status == api.RolloutStatusPaused && r.Counts.Running == 0):
 		return nil
-	case r.Status == api.RolloutStatusAwaitingApproval:
+	case r.Status == api.RolloutStatusAwaitingApproval && r.Counts.Running == 0:
 		return river.JobSnooze(max(time.Until(r.LapsesAt), shortestWait))
 	case waitsFor(r, waitBetween) && r.Counts.Running == 0:
 		return river.JobSnooze(max(time.Until(r.NotBefore), shortestWait))
@@ -119,21 +119,22 @@ func (t *turn) take(ctx context.Context, id governance.RolloutID) (err error) {
 			return err
 		}
 	}
-	if t.rollout.Status == api.RolloutStatusAwaitingApproval {
-		return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) {
-			if !r.LapsesAt.After(l.Now()) {
-				stop(l, r, governance.Canceled(governance.Expiry.Actor(), "Lapsed", "The rollout still awaited approval when its time ran out. Submit it again if it is still wanted."))
-			}
-		})
-	}
 	running, err := t.settle(ctx)
 	switch r := t.rollout; {
 	case err != nil || final(r) || r.Status == api.RolloutStatusPaused:
 		return err
+	case r.Status == api.RolloutStatusAwaitingApproval:
+		return t.alter(ctx, lapseIfDue)
 	case r.Stop != nil:
 		return t.cancel(ctx, running)
 	default:
 		return t.proceed(ctx, running)
+	}
+}
+
+func lapseIfDue(l store.RolloutLedger, r *store.Rollout) {
+	if !r.LapsesAt.After(l.Now()) {
+		stop(l, r, governance.Canceled(governance.Expiry.Actor(), "Lapsed", "The rollout still awaited approval when its time ran out. Submit it again if it is still wanted."))
 	}
 }
 
@@ -185,7 +186,7 @@ func (t *turn) cancel(ctx context.Context, running []*store.RunningTarget) error
 	for chunk := range slices.Chunk(running, atOnce(t.rollout.BatchSize)) {
 		change := about(chunk)
 		for _, target := range chunk {
-			change.Requests = append(change.Requests, target.Latest...)
+			change.Requests = append(change.Requests, target.Made()...)
 		}
 		err := t.Store.UpdateRollout(ctx, change, func(l store.RolloutLedger) error {
 			for _, id := range slices.Backward(change.Requests) {
@@ -212,13 +213,16 @@ func (t *turn) proceed(ctx context.Context, running []*store.RunningTarget) erro
 		if undone, err := t.Store.Rollout(ctx, r.RollbackOf); err != nil || !final(undone) {
 			return err
 		}
-		if r.Plan.Hash == "" {
-			return t.planRollback(ctx)
-		}
+	}
+	if r.Replanning || r.Plan.Hash == "" {
+		return t.replan(ctx)
+	}
+	if r.Starting && approvalHasLapsed(r, time.Now()) {
+		return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) { renewIfLapsed(l, r) })
 	}
 	working := len(slices.DeleteFunc(running, func(target *store.RunningTarget) bool { return target.AwaitsCustomer }))
 	// Half of the workers are left for single requests.
-	room := min(max(t.Workers/2/r.BatchSize, 1), firstTargets+r.Counts.Succeeded*targetsPerSuccess+r.Tolerated) - working
+	room := min(max(t.Workers/2/r.BatchSize, 1), firstTargets+(r.Counts.Succeeded-r.Unchanged)*targetsPerSuccess+r.Tolerated) - working
 	filter, page := store.TargetFilter{Status: api.RolloutTargetStatusPending, Below: r.WaveEnds[r.Wave], Plans: true}, store.Page{}
 	found := false
 	for more := r.Counts.Pending > 0; more && room > 0; {
@@ -230,10 +234,12 @@ func (t *turn) proceed(ctx context.Context, running []*store.RunningTarget) erro
 		if len(targets) == 0 {
 			break
 		}
+		unchanged := t.rollout.Unchanged
 		if err := t.start(ctx, targets); err != nil {
 			return err
 		}
-		room, found, page.Cursor = room-len(targets), true, cursor
+		// Targets that had nothing to do take no room.
+		room, found, page.Cursor = room-len(targets)+t.rollout.Unchanged-unchanged, true, cursor
 		more = cursor != "" && t.rollout.Status == api.RolloutStatusRunning
 	}
 

@@ -67,6 +67,10 @@ func targetFailed(r *store.Rollout, t *store.RolloutTarget) governance.Event {
 		TenantID: t.Tenant, RolloutID: r.ID.String(), Status: string(t.Status), Actor: r.Caller.Actor(), Error: t.Failure,
 		Reason: r.Settings.Reason, Reference: r.Settings.Reference,
 	}
+	// What refused a target before it had requests may quote ids that are another tenant's.
+	if len(t.Requests) == 0 {
+		data.Error = &api.Failure{Code: t.Failure.Code, AzureCode: t.Failure.AzureCode, Message: "Nothing was done here. The rollout's target says why."}
+	}
 	if t.Subscription != uuid.Nil {
 		data.Scope = "/subscriptions/" + t.Subscription.String()
 	}
@@ -89,6 +93,9 @@ func moved(r *store.Rollout, t store.RolloutTarget, to api.RolloutTargetStatus, 
 	if t.Status, t.Failure = to, failure; to != api.RolloutTargetStatusFailed {
 		return &t
 	}
+	if failure.Code == governance.CodePlanStale {
+		r.Stale++
+	}
 	at := slices.IndexFunc(r.Failures, func(f api.RolloutFailure) bool { return f.Code == failure.Code && f.AzureCode == failure.AzureCode })
 	if at < 0 {
 		at, r.Failures = len(r.Failures), append(r.Failures, api.RolloutFailure{Code: failure.Code, AzureCode: failure.AzureCode, Message: failure.Message})
@@ -99,6 +106,9 @@ func moved(r *store.Rollout, t store.RolloutTarget, to api.RolloutTargetStatus, 
 	}
 	return &t
 }
+
+// failures counts against maxFailures. A target whose plan was stale says nothing about the change.
+func failures(r *store.Rollout) int { return r.Counts.Failed - r.Stale }
 
 // save writes what a change did to the rollout and to some targets, with all that follows from it.
 func save(l store.RolloutLedger, r *store.Rollout, targets ...*store.RolloutTarget) {
@@ -118,7 +128,7 @@ func save(l store.RolloutLedger, r *store.Rollout, targets ...*store.RolloutTarg
 	case c.Pending+c.Running == 0:
 		message := fmt.Sprintf("%d of its %d targets failed. Put their causes right, and retry it.", c.Failed, c.Total)
 		finish(l, r, Failed, governance.Outcome{Status: api.RequestStatusFailed, By: by, Failure: &api.Failure{Code: "TargetsFailed", Message: message}})
-	case c.Failed > r.Tolerated && c.Pending > 0 && !waitsFor(r, waitFailures):
+	case failures(r) > r.Tolerated && c.Pending > 0 && !waitsFor(r, waitFailures):
 		pause(l, r, itself, waitFailures, "More targets have failed than it tolerates. Retry them, resume without them, cancel, or roll back.")
 	}
 	l.SaveRollout(r, targets...)
@@ -163,7 +173,7 @@ func stop(l store.RolloutLedger, r *store.Rollout, outcome governance.Outcome) {
 
 // nextWave moves on from a wave whose targets have all ended.
 func nextWave(l governance.Ledger, r *store.Rollout) {
-	r.Wave, r.NotBefore = r.Wave+1, l.Now().Add(r.Pause)
+	r.Wave, r.NotBefore, r.Starting = r.Wave+1, l.Now().Add(r.Pause), true
 	if run(r, l.Now()); r.Settings.ConfirmWaves {
 		pause(l, r, itself, waitConfirm, fmt.Sprintf("Wave %d has ended. Resume to start the next.", r.Wave))
 	}

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/intake"
@@ -29,17 +31,6 @@ type undoing struct {
 	heldOn *store.HeldOn
 }
 
-func heldOn(a *governance.Assignment) store.HeldOn {
-	terms := store.HeldOn{OnDrift: a.OnDrift}
-	if hold := ownHold(a); hold != nil {
-		terms.ExpiresAt = hold.ExpiresAt
-	}
-	return terms
-}
-
-// ownHold is the hold that a request, and no other assignment, has.
-func ownHold(a *governance.Assignment) *governance.Hold { return a.HoldBy(governance.AssignmentID{}) }
-
 // prepareUndoing works out each target's requests from what the rollout did there.
 func (t *turn) prepareUndoing(ctx context.Context, batches []*batch) error {
 	r, change := t.rollout, changeFor(batches)
@@ -56,7 +47,7 @@ func (t *turn) prepareUndoing(ctx context.Context, batches []*batch) error {
 	}
 	return t.Store.Preview(ctx, change, func(l store.IntakeLedger) error {
 		for _, b := range batches {
-			b.undoings, b.problem = undo(l, b.done)
+			b.undoings, b.problem = undo(l, r.RollbackOf, b.done)
 			for _, u := range b.undoings {
 				input := api.RequestInput{TenantID: b.target.Tenant, Removal: u.removal}
 				if u.removal == nil {
@@ -73,21 +64,10 @@ func (t *turn) prepareUndoing(ctx context.Context, batches []*batch) error {
 	})
 }
 
-// enterUndoing takes a target's rollback into the ledger, if its approval covers that.
-func (t *turn) enterUndoing(l intake.Ledger, r *store.Rollout, b *batch) (state store.TargetState, problem *governance.Problem) {
-	requests, problem := t.admitUndoing(l, r, b)
-	approved := approvedOn(r, b)
-	for i, request := range requests {
-		state.Latest, problem = append(state.Latest, request.ID), cmp.Or(problem, unapproved(request, approved[i]))
-	}
-	state.Requests = slices.Concat(b.target.Requests, state.Latest)
-	return state, problem
-}
-
 // admitUndoing makes a target's requests, if what they undo is still as it was when they were drafted.
-func (t *turn) admitUndoing(l intake.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, *governance.Problem) {
+func (t *turn) admitUndoing(l intake.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, error) {
 	l.PreloadRequests(b.done.Requests...)
-	undoings, problem := undo(l, b.done)
+	undoings, problem := undo(l, r.RollbackOf, b.done)
 	if problem == nil && !reflect.DeepEqual(undoings, b.undoings) {
 		problem = governance.Refuse(governance.TooMany, "", "Moved", "The target changed while its rollback was planned.")
 	}
@@ -96,21 +76,20 @@ func (t *turn) admitUndoing(l intake.Ledger, r *store.Rollout, b *batch) ([]*gov
 	}
 	for i, u := range undoings {
 		plan := &b.drafts[i].Plan
-		if plan.Restore, plan.Term = u.removal == nil, u.term; i > 0 {
-			plan.After = []governance.AssignmentID{undoings[i-1].assignment}
-		}
+		plan.Restore, plan.Term = u.removal == nil, u.term
 		if u.heldOn != nil {
 			a := l.Assignment(u.assignment)
-			ownHold(a).OnDrift = u.heldOn.OnDrift
-			a.OnDrift, ownHold(a).ExpiresAt = u.heldOn.OnDrift, governance.Earliest(ownHold(a).ExpiresAt, u.heldOn.ExpiresAt)
+			hold := a.Hold(u.heldOn.Hold)
+			hold.ExpiresAt = governance.Earliest(hold.ExpiresAt, u.heldOn.ExpiresAt)
+			governance.SetOnDrift(l, a, hold, u.heldOn.OnDrift)
 		}
 	}
-	return t.admit(l, r, b)
+	return t.admit(l, r, b, b.all())
 }
 
 // undo returns what puts a target back, the last change first. A batch belongs
 // together, so if any of it cannot go back, none of it does.
-func undo(l governance.Ledger, done *store.TargetState) (all []undoing, problem *governance.Problem) {
+func undo(l governance.Ledger, rollout governance.RolloutID, done *store.TargetState) (all []undoing, problem *governance.Problem) {
 	var order []governance.AssignmentID
 	tries := map[governance.AssignmentID][]*governance.Request{}
 	for _, id := range done.Requests {
@@ -122,7 +101,7 @@ func undo(l governance.Ledger, done *store.TargetState) (all []undoing, problem 
 	}
 	l.Preload(order...)
 	for _, id := range slices.Backward(order) {
-		c := change{ledger: l, Assignment: l.Assignment(id), tries: tries[id]}
+		c := change{ledger: l, rollout: rollout, Assignment: l.Assignment(id), tries: tries[id]}
 		if before, ok := done.Before[id]; ok {
 			c.before = &before
 		}
@@ -140,7 +119,8 @@ func undo(l governance.Ledger, done *store.TargetState) (all []undoing, problem 
 
 // change is what a rollout's requests did to one assignment.
 type change struct {
-	ledger governance.Ledger
+	ledger  governance.Ledger
+	rollout governance.RolloutID
 	*governance.Assignment
 	tries  []*governance.Request
 	before *store.HeldOn
@@ -148,54 +128,61 @@ type change struct {
 
 func progressOf(r *governance.Request) *governance.Progress { return &r.Progress[r.TargetPosition()] }
 
-func (c *change) undo() ([]undoing, *governance.Problem) {
+// undo puts back the content and the terms that the rollout changed, and ends the holds that it took. Everyone else's stay.
+func (c *change) undo() (all []undoing, _ *governance.Problem) {
 	took := slices.DeleteFunc(slices.Clone(c.tries), func(r *governance.Request) bool {
 		p := progressOf(r)
 		return p.Hold.IsZero() && p.Replaced == nil && p.Status != api.StepStatusSucceeded
 	})
-	switch {
-	case len(took) == 0:
+	if len(took) == 0 {
 		return c.undoParts(), nil
-	case governance.ManyHolds(c.Kind):
-		return c.undoGrant(took)
 	}
-	first, last, hold := progressOf(took[0]), took[len(took)-1], ownHold(c.Assignment)
-	created := first.Replaced == nil
-	switch {
-	case created && hold == nil:
-		return nil, nil
-	case !created && !c.rewritten(took) && !c.termsChanged(took):
-		return nil, nil
-	case hold == nil || !c.stands(last, first.Replaced) || (hold.Since.After(last.FinishedAt) && !c.rolledBack(hold)):
-		return nil, c.superseded()
-	case created:
-		return c.end(first, hold.ID)
-	default:
-		back := c.restore(last, first.Replaced)
-		back.heldOn = c.before
-		return []undoing{back}, nil
-	}
-}
-
-// undoGrant ends the rollout's holds on a role, and leaves everyone else's.
-func (c *change) undoGrant(took []*governance.Request) (all []undoing, _ *governance.Problem) {
 	first, last := progressOf(took[0]), took[len(took)-1]
-	if first.Replaced != nil && c.rewritten(took) && c.Live() {
-		if !c.stands(last, first.Replaced) || slices.ContainsFunc(c.Holds, func(h governance.Hold) bool { return h.Since.After(last.FinishedAt) }) {
-			return nil, c.superseded()
-		}
-		all = append(all, c.restore(last, first.Replaced))
+	created := first.Replaced == nil
+	own := slices.DeleteFunc(slices.Clone(c.Holds), func(h governance.Hold) bool { return h.Rollout != c.rollout })
+	rewritten, terms := !created && c.rewritten(took), c.earlierTerms()
+	switch {
+	case rewritten && !c.Live() && c.Grantee() != uuid.Nil:
+		return nil, nil
+	case rewritten && (!c.Live() || c.changedSince(last, first.Replaced) || c.heldSince(last)):
+		return nil, c.superseded()
+	case created && len(own) > 0 && c.Grantee() == uuid.Nil && c.changedSince(last, nil):
+		return nil, c.superseded()
+	case rewritten:
+		all = append(all, c.restore(last, first.Replaced, terms))
+	case terms != nil:
+		all = append(all, c.restore(last, c.Spec, terms))
 	}
-	for _, r := range took {
-		if hold := c.Hold(progressOf(r).Hold); hold != nil {
-			ends, problem := c.end(first, hold.ID)
-			if problem != nil {
-				return nil, problem
-			}
-			all = append(all, ends...)
+	for _, hold := range own {
+		ends, problem := c.end(first, hold.ID)
+		if problem != nil {
+			return nil, problem
 		}
+		all = append(all, ends...)
 	}
 	return all, nil
+}
+
+// earlierTerms returns the terms to give back to a hold that the rollout relied on, or nil if it has them.
+func (c *change) earlierTerms() *store.HeldOn {
+	if c.before == nil {
+		return nil
+	}
+	hold := c.Hold(c.before.Hold)
+	if hold == nil || (hold.ExpiresAt.Equal(c.before.ExpiresAt) && (hold.OnDrift == api.OnDriftRepair) == (c.before.OnDrift == api.OnDriftRepair)) {
+		return nil
+	}
+	return c.before
+}
+
+// changedSince reports whether a later request has set the content, and has not been rolled back.
+func (c *change) changedSince(last *governance.Request, earlier json.RawMessage) bool {
+	return !c.stands(last, earlier) || (last.ID.Before(c.LastChange) && c.stands(c.ledger.Request(c.LastChange), nil))
+}
+
+// heldSince reports whether someone has asked for it since, as the rollout left it.
+func (c *change) heldSince(last *governance.Request) bool {
+	return slices.ContainsFunc(c.Holds, func(h governance.Hold) bool { return h.HeldBy.IsZero() && h.Since.After(last.FinishedAt) })
 }
 
 // undoParts is for requests that failed before the thing asked for, and left some of its parts.
@@ -205,7 +192,7 @@ func (c *change) undoParts() []undoing {
 	case !slices.ContainsFunc(c.tries, func(r *governance.Request) bool { return r.Done() > 0 }):
 		return nil
 	case c.Live() && c.LastRequest == last.ID:
-		return []undoing{c.restore(last, c.Spec)}
+		return []undoing{c.restore(last, c.Spec, nil)}
 	case !c.Live() && len(c.Parts) > 0:
 		return []undoing{{assignment: c.ID, removal: &api.Removal{AssignmentID: c.ID.String()}}}
 	default:
@@ -222,22 +209,19 @@ func (c *change) end(first *governance.Progress, hold governance.HoldID) ([]undo
 	return []undoing{{assignment: c.ID, removal: &api.Removal{AssignmentID: c.ID.String(), HoldID: hold.String(), Release: wasThere}}}, nil
 }
 
-func (c *change) restore(last *governance.Request, spec json.RawMessage) undoing {
-	return undoing{assignment: c.ID, kind: c.Kind, spec: bytes.Clone(spec), term: last.Plan.Term}
+func (c *change) restore(last *governance.Request, spec json.RawMessage, terms *store.HeldOn) undoing {
+	return undoing{assignment: c.ID, kind: c.Kind, spec: bytes.Clone(spec), term: last.Plan.Term, heldOn: terms}
 }
 
 // rewritten reports whether the requests gave an assignment that was there another content.
 func (c *change) rewritten(took []*governance.Request) bool {
 	return slices.ContainsFunc(took, func(r *governance.Request) bool {
 		p, spec := progressOf(r), r.Step(r.TargetPosition()).Spec
-		return len(p.Changes) > 0 || (spec != nil && !rawjson.Equal(p.Replaced, spec))
+		if step := r.Step(r.TargetPosition()); spec == nil {
+			spec = kinds.ResourceOf(step.Resource).Spec(step.Scope, step.Name, step.Body)
+		}
+		return !rawjson.Equal(p.Replaced, spec)
 	})
-}
-
-// termsChanged reports whether the requests made it last longer, or changed what is done about drift.
-func (c *change) termsChanged(took []*governance.Request) bool {
-	last := took[len(took)-1]
-	return c.before != nil && (!c.before.ExpiresAt.IsZero() || cmp.Or(c.before.OnDrift, api.OnDriftReport) != cmp.Or(last.Input.OnDrift, api.OnDriftReport))
 }
 
 // stands reports whether the content is the request's, or already the one to go back to, which may be nil.
@@ -250,11 +234,6 @@ func (c *change) stands(r *governance.Request, earlier json.RawMessage) bool {
 	default:
 		return len(kinds.ResourceOf(step.Resource).Changes(step.Body, c.Body)) == 0
 	}
-}
-
-// rolledBack reports whether the request that took a hold has had its content undone, so that rollouts can be undone in turn.
-func (c *change) rolledBack(hold *governance.Hold) bool {
-	return !c.stands(c.ledger.Request(hold.Request), nil)
 }
 
 // obstacle refuses to go back past a request that is under way, or to delete an adopted part along with its holder.
@@ -278,5 +257,5 @@ func notRestorable(summary string) *governance.Problem {
 }
 
 func (c *change) superseded() *governance.Problem {
-	return governance.Refuse(governance.Conflict, "", "Superseded", "The later request %s has changed %s, so this target is left as it is.", c.LastRequest, c.Summary)
+	return governance.Refuse(governance.Conflict, "", "Superseded", "The later request %s has changed %s, so this target is left as it is.", cmp.Or(c.LastRequest, c.LastChange), c.Summary)
 }

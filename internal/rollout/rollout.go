@@ -140,7 +140,8 @@ func (s *Service) viewer(ctx context.Context, caller governance.Caller) (*viewer
 // sees demands a right in every tenant, because a rollout tells of them all.
 func (v *viewer) sees(ctx context.Context, r *store.Rollout) (bool, error) {
 	isCaller := func(c governance.Caller) bool { return c.Principal == v.caller.Principal }
-	if isCaller(r.Caller) || slices.ContainsFunc(r.Approvers, isCaller) {
+	approved := func(round store.ApprovalRound) bool { return slices.ContainsFunc(round.Approvers, isCaller) }
+	if isCaller(r.Caller) || slices.ContainsFunc(rounds(r), approved) {
 		return v.Store.RolloutWithin(ctx, r.ID, v.known)
 	}
 	if reads, err := v.Store.RolloutWithin(ctx, r.ID, v.read); reads || err != nil || r.ApprovalsRequired == 0 {
@@ -151,7 +152,7 @@ func (v *viewer) sees(ctx context.Context, r *store.Rollout) (bool, error) {
 	}
 	// An approver goes on seeing what they could have approved, to learn what became of it.
 	rules := v.Rules.Rules()
-	for p, err := range v.plans(ctx, r, r.ID) {
+	for p, err := range v.plans(ctx, r, r.ID, store.TargetFilter{}) {
 		if err != nil {
 			return false, err
 		}

@@ -8,12 +8,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/intake"
-	"github.com/tenantry/tenantry/internal/params/rawjson"
+	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
 )
+
+// plansAreFresh is how long after its submission a rollout that nothing has held up goes by what was read then.
+const plansAreFresh = time.Minute
 
 // errRefused undoes a change in which some batch was refused, and may have been taken in part.
 var errRefused = errors.New("a target was refused")
@@ -25,32 +30,19 @@ func (t *turn) start(ctx context.Context, targets []*store.RolloutTarget) error 
 		return err
 	}
 	for {
+		if err := t.read(ctx, t.rollout, batches); err != nil {
+			return err
+		}
+		for _, b := range batches {
+			// The workers wait for Azure, and say so.
+			if b.problem.Passing() && t.rollout.RollbackOf.IsZero() && !b.target.Replan {
+				b.problem = nil
+				b.usePlans(t.rollout, true)
+			}
+		}
 		var admitted int
 		err := t.update(ctx, changeFor(batches), func(l store.RolloutLedger, r *store.Rollout) (changed []*store.RolloutTarget, err error) {
-			admitted = 0
-			run(r, time.Now())
-			for _, b := range batches {
-				if b.problem != nil {
-					changed = append(changed, moved(r, *b.target, api.RolloutTargetStatusFailed, b.problem.Failure()))
-				}
-			}
-			for _, b := range batches {
-				if b.problem != nil || b.deferred || r.Counts.Failed > r.Tolerated {
-					continue
-				}
-				state, problem := t.enter(l, r, b)
-				switch {
-				case problem != nil && problem.Class == governance.TooMany:
-					b.deferred, err = true, errRefused
-				case problem != nil:
-					b.problem, err = problem, errRefused
-				case len(state.Latest) == 0:
-					changed = append(changed, moved(r, *b.target, api.RolloutTargetStatusSucceeded, nil))
-				default:
-					target := moved(r, *b.target, api.RolloutTargetStatusRunning, nil)
-					admitted, target.TargetState, changed = admitted+len(state.Requests)-len(b.target.Requests), state, append(changed, target)
-				}
-			}
+			changed, admitted, err = t.enterAll(l, r, batches)
 			return changed, err
 		})
 		if err == nil {
@@ -62,7 +54,40 @@ func (t *turn) start(ctx context.Context, targets []*store.RolloutTarget) error 
 	}
 }
 
-// prepare gives each target its plans. Only a retry or a rollback reads ARM for that.
+func (t *turn) enterAll(l intake.Ledger, r *store.Rollout, batches []*batch) (changed []*store.RolloutTarget, admitted int, refused error) {
+	run(r, time.Now())
+	r.Starting = false
+	for _, b := range batches {
+		if b.problem != nil {
+			changed = append(changed, moved(r, *b.target, api.RolloutTargetStatusFailed, b.problem.Failure()))
+		}
+	}
+	for _, b := range batches {
+		if b.problem != nil || b.deferred || failures(r) > r.Tolerated {
+			continue
+		}
+		state, err := t.enter(l, r, b)
+		if problem := governance.AsProblem(err); problem != nil && problem.Class == governance.TooMany {
+			b.deferred = true
+		} else {
+			b.problem = problem
+		}
+		if err != nil {
+			refused = errRefused
+			continue
+		}
+		made, status := len(state.Requests)-len(b.target.Requests), api.RolloutTargetStatusRunning
+		if made == 0 {
+			status = api.RolloutTargetStatusSucceeded
+			r.Unchanged++
+		}
+		target := moved(r, *b.target, status, nil)
+		admitted, target.TargetState, changed = admitted+made, state, append(changed, target)
+	}
+	return changed, admitted, refused
+}
+
+// prepare gives each target its drafts.
 func (t *turn) prepare(ctx context.Context, targets []*store.RolloutTarget) ([]*batch, error) {
 	r := t.rollout
 	tenants, err := t.tenantsOf(ctx, targets)
@@ -84,82 +109,133 @@ func (t *turn) prepare(ctx context.Context, targets []*store.RolloutTarget) ([]*
 	return batches, t.draft(ctx, r, batches)
 }
 
+// prepareBaseline has a target planned again where an old plan would decide something: that it is
+// as it was reviewed, or that a request has nothing to do. The workers decide all else at its turn.
 func (t *turn) prepareBaseline(ctx context.Context, batches []*batch) error {
+	r := t.rollout
 	if t.baseline == nil {
-		input, err := t.Store.RolloutInput(ctx, t.rollout.ID)
+		input, err := t.Store.RolloutInput(ctx, r.ID)
 		if err != nil {
 			return err
 		}
 		t.baseline, _ = newBaseline(&input) // it was checked at submission
 	}
+	fresh := r.Wave == 0 && r.Revision == 0 && time.Since(r.CreatedAt) < plansAreFresh
 	for _, b := range batches {
 		target := b.target
 		if b.inputs = t.baseline.inputs(target.Tenant, target.Subscription); target.Replan {
 			continue
 		}
-		asPlanned := &governance.Tenant{ID: target.Tenant, TenantInput: target.Plans.Route}
-		for i := range target.Plans.Requests {
-			p := &target.Plans.Requests[i]
-			b.drafts = append(b.drafts, intake.Draft{Kind: p.Kind, Plan: p.Plan, Tenant: asPlanned})
+		skips := slices.ContainsFunc(target.Plans.Requests, func(p store.PlannedRequest) bool { return p.Unchanged })
+		if fresh || (!skips && !pinned(r, target)) {
+			b.usePlans(r, !fresh)
 		}
 	}
 	return nil
 }
 
-// enter takes one target's batch into the ledger, and returns what the target must remember.
-func (t *turn) enter(l intake.Ledger, r *store.Rollout, b *batch) (store.TargetState, *governance.Problem) {
-	if !r.RollbackOf.IsZero() {
-		return t.enterUndoing(l, r, b)
+// usePlans makes the target's stored plans its drafts.
+func (b *batch) usePlans(r *store.Rollout, outdated bool) {
+	asPlanned := &governance.Tenant{ID: b.target.Tenant, TenantInput: b.target.Plans.Route}
+	b.drafts = nil
+	for position, shown := range plannedRequests(r, b.target) {
+		wasUnchanged := b.target.Plans.Requests[position].Unchanged
+		b.drafts = append(b.drafts, intake.Draft{Kind: shown.Kind, Plan: shown.Plan, Tenant: asPlanned, Shown: shown, Outdated: outdated || !wasUnchanged})
 	}
-	old := &b.target.TargetState
-	state := store.TargetState{Requests: slices.Clip(old.Requests), Latest: make([]governance.RequestID, len(b.inputs)), Before: map[governance.AssignmentID]store.HeldOn{}}
-	copy(state.Latest, old.Latest)
-	maps.Copy(state.Before, old.Before)
+}
 
-	// What succeeded in an earlier try is not asked for again, which would renew a timed hold.
-	var left batch
-	var positions []int
-	l.PreloadRequests(old.Latest...)
-	for i := range b.drafts {
-		if earlier := l.Request(state.Latest[i]); earlier != nil && earlier.Status == api.RequestStatusSucceeded {
+// enter takes one target's batch into the ledger, if its approval covers that, and returns what the target must remember.
+func (t *turn) enter(l intake.Ledger, r *store.Rollout, b *batch) (store.TargetState, error) {
+	old := &b.target.TargetState
+	state := store.TargetState{
+		Requests: slices.Clip(old.Requests), Latest: make([]governance.RequestID, len(b.inputs)),
+		Unchanged: map[int][]api.Step{}, Before: map[governance.AssignmentID]store.HeldOn{},
+	}
+	requests, err := t.admitWhatIsLeft(l, r, b)
+	if err != nil {
+		return state, err
+	}
+	if problem := unapproved(r, b, requests); problem != nil {
+		return state, problem
+	}
+	if r.RollbackOf.IsZero() {
+		copy(state.Latest, old.Latest)
+		maps.Copy(state.Before, old.Before)
+	}
+	for i, request := range requests {
+		position := b.positions[i]
+		if state.Latest[position] = request.ID; request.ID.IsZero() {
+			var shown store.TargetState
+			request.MarkUnchanged()
+			show(&shown, request, false)
+			state.Unchanged[position] = shown.Steps
 			continue
 		}
-		a := l.Assignment(b.drafts[i].Plan.Target)
-		if problem := overtaken(l, r, a, &b.drafts[i].Plan); problem != nil {
-			return state, problem
-		}
-		if _, noted := state.Before[b.drafts[i].Plan.Target]; !noted && a.Live() && !governance.ManyHolds(a.Kind) {
-			state.Before[a.ID] = heldOn(a)
-		}
-		left.inputs, left.drafts, positions = append(left.inputs, b.inputs[i]), append(left.drafts, b.drafts[i]), append(positions, i)
+		state.Requests = append(state.Requests, request.ID)
+		noteTerms(l, request, state.Before)
 	}
+	return state, nil
+}
 
-	requests, problem := t.admit(l, r, &left)
-	approved := approvedOn(r, b)
-	for i, request := range requests {
-		problem = cmp.Or(problem, unapproved(request, approved[positions[i]]))
-		state.Requests, state.Latest[positions[i]] = append(state.Requests, request.ID), request.ID
+// noteTerms keeps the terms of a hold that a request relies on, and may alter.
+func noteTerms(l governance.Ledger, request *governance.Request, before map[governance.AssignmentID]store.HeldOn) {
+	a := l.Assignment(request.Plan.Target)
+	if _, noted := before[a.ID]; noted || request.Plan.Removal != nil || request.Plan.Restore {
+		return
 	}
-	return state, problem
+	if hold := governance.SufficientHold(l, a, request, request.Step(request.TargetPosition())); hold != nil && hold.Rollout != request.Rollout {
+		before[a.ID] = store.HeldOn{Hold: hold.ID, ExpiresAt: hold.ExpiresAt, OnDrift: hold.OnDrift}
+	}
+}
+
+// admitWhatIsLeft makes a target's requests. What succeeded in an earlier try is not asked for again, which would renew a timed hold.
+func (t *turn) admitWhatIsLeft(l intake.Ledger, r *store.Rollout, b *batch) ([]*governance.Request, error) {
+	if !r.RollbackOf.IsZero() {
+		return t.admitUndoing(l, r, b)
+	}
+	l.PreloadRequests(b.target.Made()...)
+	var left []int
+	for position := range b.drafts {
+		if latest := b.target.Latest; position < len(latest) && !latest[position].IsZero() && l.Request(latest[position]).Status == api.RequestStatusSucceeded {
+			continue
+		}
+		if problem := overtaken(l, r, &b.drafts[position].Plan); problem != nil {
+			return nil, problem
+		}
+		left = append(left, position)
+	}
+	return t.admit(l, r, b, left)
 }
 
 // overtaken refuses a plan that would undo what someone asked for after the rollout was submitted.
-func overtaken(l governance.Ledger, r *store.Rollout, a *governance.Assignment, plan *governance.Plan) *governance.Problem {
-	if a == nil || a.LastQueuedAt.Before(r.CreatedAt) {
+func overtaken(l governance.Ledger, r *store.Rollout, plan *governance.Plan) *governance.Problem {
+	a := l.Assignment(plan.Target)
+	if a == nil {
 		return nil
 	}
-	last := l.Request(a.LastRequest)
-	askedAt := cmp.Or(last.Rollout.Key, last.ID.Key) // keys sort by time
-	unsuccessful := governance.Final(last.Status) && last.Done() == 0
-	if compareIDs(askedAt, r.ID.Key) <= 0 || last.Caller.System != "" || unsuccessful {
-		return nil
+	wanted := plan.Steps[slices.IndexFunc(plan.Steps, func(step governance.Step) bool { return step.Assignment == a.ID })]
+	differs := func(body []byte) bool {
+		resource := kinds.ResourceOf(wanted.Resource)
+		changes := resource.Changes(wanted.Body, body)
+		return resource.Substantial(changes) || (len(changes) > 0 && wanted.Grantee() == uuid.Nil)
 	}
-	if last.Plan.Removal == nil {
-		wanted := plan.Steps[slices.IndexFunc(plan.Steps, func(step governance.Step) bool { return step.Assignment == a.ID })]
-		if governance.ManyHolds(a.Kind) || last.Plan.Target != a.ID || rawjson.Equal(last.Step(last.TargetPosition()).Body, wanted.Body) {
-			return nil
+	for _, id := range append([]governance.RequestID{a.LastRemoval, a.LastChange}, a.Line...) {
+		if !governance.KeyBefore(r.ID.Key, id.Key) {
+			continue
+		}
+		later := l.Request(id)
+		// A rollout's request is as old as its rollout.
+		if !governance.KeyBefore(r.ID.Key, cmp.Or(later.Rollout.Key, id.Key)) || later.Caller.System != "" || later.IsRepair() {
+			continue
+		}
+		undoes := id == a.LastRemoval || later.Plan.Removal != nil
+		if !undoes && later.Plan.Target == a.ID {
+			undoes = differs(later.Step(later.TargetPosition()).Body) && (id != a.LastChange || (a.Live() && differs(a.Body)))
+		}
+		if undoes {
+			return governance.Refuse(governance.Conflict, "", "Superseded",
+				"The later request %s has changed %s. Submit the rollout again if it is still wanted here.", id, a.Summary)
 		}
 	}
-	return governance.Refuse(governance.Conflict, "", "Superseded",
-		"The later request %s has changed %s. Submit the rollout again if it is still wanted here.", last.ID, a.Summary)
+	return nil
 }

@@ -17,12 +17,15 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/intake"
 	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
 )
 
 // chunksAtOnce keeps a few hundred of planning's reads in the air.
 const chunksAtOnce = 6
+
+const longestPause = 30 * 24 * time.Hour
 
 // submission is a rollout while its targets are planned. Their plans go to the
 // store a chunk at a time, and only the sums stay here.
@@ -33,11 +36,14 @@ type submission struct {
 	dryRun   bool
 
 	// These have an entry for each target. In targets are the refused or, in a dry run, all.
-	digests  [][sha256.Size]byte
+	digests  [][]byte
 	problems []*governance.Problem
 	targets  []*store.RolloutTarget
 
-	mu sync.Mutex
+	mu    sync.Mutex
+	total *sums
+	// examples has, in a dry run, the first target of each distinct plan.
+	examples map[string]*store.RolloutTarget
 }
 
 // Submit plans and judges every target, and stores the rollout.
@@ -66,9 +72,12 @@ func (s *Service) DryRun(ctx context.Context, caller governance.Caller, input *a
 		return api.Rollout{}, refusal
 	} else if refusal != nil {
 		r.Status, r.Failure = api.RolloutStatusFailed, refusal.Failure()
+	} else if stale := sub.otherPlan(); stale != nil {
+		return api.Rollout{}, stale
 	}
 	r.ID = governance.RolloutID{}
 	view := viewWith(r, input)
+	view.Plans = sub.distinctPlans()
 	for position, t := range sub.targets {
 		target := targetView(r, t)
 		if problem := sub.problems[position]; problem != nil {
@@ -79,28 +88,53 @@ func (s *Service) DryRun(ctx context.Context, caller governance.Caller, input *a
 	return view, nil
 }
 
-// refused records a refusal, unless it was only the service being busy or away. The subject may be empty.
-func (s *Service) refused(ctx context.Context, caller governance.Caller, r *store.Rollout, subject string, err error) {
-	if problem := governance.AsProblem(err); problem != nil && problem.Class != governance.Unavailable && problem.Class != governance.TooMany {
-		s.Intake.Refused(ctx, api.EventData{
-			TenantID: r.Tenant, RolloutID: subject, Actor: caller.Actor(), Summary: "A rollout", Reason: r.Settings.Reason, Reference: r.Settings.Reference,
-		}, subject, problem)
+func (sub *submission) distinctPlans() (plans []api.DistinctPlan) {
+	groups := map[string]*store.PlanGroup{}
+	var order []string
+	for _, t := range sub.targets {
+		if groups[t.PlanKey] == nil {
+			groups[t.PlanKey], order = &store.PlanGroup{Key: t.PlanKey}, append(order, t.PlanKey)
+		}
+		groups[t.PlanKey].Count++
+		groups[t.PlanKey].TenantNames = append(groups[t.PlanKey].TenantNames, t.TenantName)
 	}
+	for _, key := range order {
+		if example := sub.examples[key]; example != nil {
+			plans = append(plans, distinctPlan(sub.rollout, *groups[key], example))
+		}
+	}
+	return plans
+}
+
+// refused records a refusal, unless it was only the service being busy or away. The subject is empty for
+// a submission, whose details may be about other tenants than the one whose feed hears of it.
+func (s *Service) refused(ctx context.Context, caller governance.Caller, r *store.Rollout, subject string, err error) {
+	problem := governance.AsProblem(err)
+	if problem == nil || problem.Passing() {
+		return
+	}
+	data := api.EventData{TenantID: r.Tenant, RolloutID: subject, Actor: caller.Actor(), Summary: "A rollout"}
+	if subject == "" {
+		problem = problem.WithoutDetails()
+	} else {
+		data.Reason, data.Reference = r.Settings.Reason, r.Settings.Reference
+	}
+	s.Intake.Refused(ctx, data, subject, problem)
 }
 
 func (s *Service) submission(caller governance.Caller, input *api.RolloutInput, dryRun bool) *submission {
 	r := &store.Rollout{ID: governance.RolloutID{Tenant: caller.TenantID, Key: governance.NewKey()}}
-	r.Caller, r.CreatedAt, r.BatchSize, r.Plan.Actions = caller, time.Now().UTC(), len(input.Requests), map[string]int{}
+	r.Caller, r.CreatedAt, r.BatchSize = caller, time.Now().UTC(), len(input.Requests)
 	r.Settings, r.Status, r.Tolerated = *input, api.RolloutStatusQueued, input.MaxFailures
 	r.Settings.Targets, r.Settings.Requests, r.Settings.Overrides = api.RolloutSelector{}, nil, nil
-	return &submission{Service: s, baseline: &baseline{RolloutInput: input}, rollout: r, dryRun: dryRun}
+	return &submission{Service: s, baseline: &baseline{RolloutInput: input}, rollout: r, dryRun: dryRun, total: newSums(), examples: map[string]*store.RolloutTarget{}}
 }
 
 func (sub *submission) submit(ctx context.Context, key store.Key) (*store.Rollout, error) {
 	if err := sub.plan(ctx); err != nil {
 		return nil, err
 	}
-	if refusal := sub.refusal(); refusal != nil {
+	if refusal := cmp.Or(sub.refusal(), sub.otherPlan()); refusal != nil {
 		return nil, refusal
 	}
 	r, failed := sub.rollout, slices.DeleteFunc(sub.targets, func(t *store.RolloutTarget) bool { return t == nil })
@@ -116,10 +150,30 @@ func (sub *submission) submit(ctx context.Context, key store.Key) (*store.Rollou
 	})
 }
 
+// otherPlan refuses a rollout whose planHash is not its plan's, and says what the plan now holds.
+func (sub *submission) otherPlan() *governance.Problem {
+	r := sub.rollout
+	if r.Settings.PlanHash == "" || r.Settings.PlanHash == r.Plan.Hash {
+		return nil
+	}
+	count := func(action api.Action) int { return r.Plan.Actions[string(action)] }
+	return governance.Refuse(governance.Conflict, "/planHash", governance.CodePlanStale,
+		"The plan is no longer the one that planHash names. It now has %d targets, with %d to create, %d to update and %d to delete. Make a dry run, and review it again.",
+		r.Counts.Total, count(api.ActionCreate), count(api.ActionUpdate), count(api.ActionDelete))
+}
+
+// rights are those of which the caller needs one in each target's tenant.
+func (sub *submission) rights() []auth.Right {
+	if sub.dryRun {
+		return []auth.Right{auth.Request, auth.Plan}
+	}
+	return []auth.Right{auth.Request}
+}
+
 // check refuses what is wrong whatever the targets are.
 func (sub *submission) check() (waves []wave, err error) {
 	r, input := sub.rollout, sub.baseline.RolloutInput
-	if sub.Rules.Rules().Tenants(r.Caller, auth.Request).IsEmpty() {
+	if sub.Rules.Rules().Tenants(r.Caller, sub.rights()...).IsEmpty() {
 		return nil, governance.Refuse(governance.Forbidden, "", "Forbidden", "No rule lets you make requests.")
 	}
 	var faults governance.Faults
@@ -130,6 +184,8 @@ func (sub *submission) check() (waves []wave, err error) {
 	if input.PauseBetweenWaves != "" {
 		if r.Pause, err = kinds.ParseDuration(input.PauseBetweenWaves); err != nil {
 			faults.Add("/pauseBetweenWaves", "InvalidDuration", "%q cannot be used: %v.", input.PauseBetweenWaves, err)
+		} else if r.Pause > longestPause {
+			faults.Add("/pauseBetweenWaves", "InvalidDuration", "A pause between waves is at most 30 days. Use confirmWaves to wait for a person.")
 		}
 	}
 	if r.BatchSize > sub.Intake.MaxBacklog {
@@ -148,7 +204,7 @@ func (sub *submission) plan(ctx context.Context) error {
 		return err
 	}
 	r := sub.rollout
-	f, err := sub.fleetOf(ctx, r.Caller)
+	f, err := sub.fleetOf(ctx, sub.Rules.Rules().Tenants(r.Caller, auth.ToSubmit(sub.dryRun)...))
 	if err != nil {
 		return err
 	}
@@ -167,13 +223,13 @@ func (sub *submission) plan(ctx context.Context) error {
 
 	total, size := len(places), atOnce(r.BatchSize)
 	r.Counts = api.RolloutCounts{Total: total, Pending: total}
-	sub.digests, sub.problems, sub.targets = make([][sha256.Size]byte, total), make([]*governance.Problem, total), make([]*store.RolloutTarget, total)
+	sub.digests, sub.problems, sub.targets = make([][]byte, total), make([]*governance.Problem, total), make([]*store.RolloutTarget, total)
 	chunks, chunksCtx := errgroup.WithContext(ctx)
 	chunks.SetLimit(chunksAtOnce)
 	for from := 0; from < total && chunksCtx.Err() == nil; from += size {
 		var batches []*batch
 		for position := from; position < min(from+size, total); position++ {
-			batches = append(batches, &batch{target: f.target(position, places[position]), tenant: places[position].tenant})
+			batches = append(batches, &batch{target: f.target(position, places[position]), tenant: places[position].tenant, dryRun: sub.dryRun})
 		}
 		chunks.Go(func() error { return sub.planChunk(chunksCtx, batches) })
 	}
@@ -187,97 +243,68 @@ func (sub *submission) plan(ctx context.Context) error {
 func (sub *submission) planChunk(ctx context.Context, batches []*batch) error {
 	r, rules := sub.rollout, sub.Rules.Rules()
 	for _, b := range batches {
-		if b.inputs = sub.baseline.inputs(b.target.Tenant, b.target.Subscription); !rules.Has(r.Caller, b.tenant, auth.Request) {
+		if b.inputs = sub.baseline.inputs(b.target.Tenant, b.target.Subscription); !rules.Has(r.Caller, b.tenant, sub.rights()...) {
 			b.problem = governance.Refuse(governance.Forbidden, "/targets", "Forbidden", "No rule lets you make requests in this tenant.")
 		}
 	}
 	if err := sub.draft(ctx, r, batches); err != nil {
 		return err
 	}
-	targets := make([]*store.RolloutTarget, len(batches))
-	err := sub.Store.Preview(ctx, changeFor(batches), func(l store.IntakeLedger) error {
-		for i, b := range batches {
-			var requests []*governance.Request
-			if b.problem == nil {
-				makeRoom(l, b)
-				requests, b.problem = sub.admit(l, r, b)
-			}
-			targets[i] = sub.note(b, requests)
-		}
-		return nil
-	})
-	if err != nil || sub.dryRun {
+	err := sub.preview(ctx, r, batches, func(l intake.Ledger, b *batch) ([]*governance.Request, error) { return sub.admit(l, r, b, b.all()) })
+	if err != nil {
 		return err
+	}
+	targets := make([]*store.RolloutTarget, len(batches))
+	for i, b := range batches {
+		targets[i] = sub.note(b)
+	}
+	if sub.dryRun {
+		return nil
 	}
 	return sub.Store.StageTargets(ctx, r.ID, targets)
 }
 
 // note adds what a target came to to the sums, and returns it as it is stored.
-func (sub *submission) note(b *batch, requests []*governance.Request) *store.RolloutTarget {
+func (sub *submission) note(b *batch) *store.RolloutTarget {
+	r, t := sub.rollout, b.target
+	if b.problem == nil {
+		b.keepPlans(append(t.Warnings, sub.baseline.warningsFor(t.Tenant)...))
+	}
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
-	r, t := sub.rollout, b.target
-	if b.problem != nil {
+	sub.total.add(sub.Rules.Rules(), b)
+	sub.digests[t.Position] = b.digest()
+	switch {
+	case b.problem != nil:
 		t, sub.problems[t.Position] = moved(r, *t, api.RolloutTargetStatusFailed, b.problem.Failure()), sub.baseline.blame(t.Tenant, b.problem)
-	} else if !sub.dryRun {
-		t.Plans = plansOf(b.tenant, requests)
-	}
-	sub.digests[t.Position] = sha256.Sum256([]byte(forecast(r, t, requests)))
-	if sub.dryRun || b.problem != nil {
 		sub.targets[t.Position] = t
+	case sub.dryRun:
+		if first := sub.examples[t.PlanKey]; first == nil || t.Position < first.Position {
+			sub.examples[t.PlanKey] = new(*t)
+		}
+		t.Plans, sub.targets[t.Position] = nil, t
 	}
 	return t
-}
-
-func plansOf(tenant *governance.Tenant, requests []*governance.Request) *store.TargetPlans {
-	plans := &store.TargetPlans{Route: tenant.TenantInput}
-	for _, request := range requests {
-		plans.Requests = append(plans.Requests, store.PlannedRequest{Kind: request.Kind, Plan: request.Plan, Endings: request.Endings, Progress: request.Progress})
-	}
-	return plans
-}
-
-// forecast shows requests on their target, adds them to the rollout's sums, and returns what its hash covers of them.
-func forecast(r *store.Rollout, t *store.RolloutTarget, requests []*governance.Request) (digest string) {
-	digest = fmt.Sprint(t.Tenant, t.Subscription)
-	for _, request := range requests {
-		digest += request.Plan.Hash
-		show(&t.TargetState, request, false)
-		r.ApprovalsRequired, r.LapsesAt = max(r.ApprovalsRequired, request.ApprovalsRequired), governance.Earliest(r.LapsesAt, approvalLapse(request))
-	}
-	for i := range t.Steps {
-		if r.Plan.Actions[string(t.Steps[i].Action)]++; t.Steps[i].Privileged {
-			r.Plan.Privileged++
-		}
-	}
-	return digest
-}
-
-func approvalLapse(request *governance.Request) time.Time {
-	if request.Status == api.RequestStatusAwaitingApproval {
-		return request.LapsesAt
-	}
-	return time.Time{}
 }
 
 // seal works out what depends on all of the targets.
 func (sub *submission) seal(waves []wave) {
 	r, hash := sub.rollout, sha256.New()
-	_ = json.NewEncoder(hash).Encode(r.Settings) // it was read from JSON
+	settings := r.Settings
+	settings.PlanHash = ""
+	_ = json.NewEncoder(hash).Encode(settings) // it was read from JSON
 	var sound []int
 	for position, digest := range sub.digests {
-		if hash.Write(digest[:]); sub.problems[position] == nil {
+		if hash.Write(digest); sub.problems[position] == nil {
 			sound = append(sound, position)
 		}
 	}
-	r.Plan.Hash, r.WaveEnds = hex.EncodeToString(hash.Sum(nil)), waveEnds(waves, sound, r.Counts.Total)
+	sub.total.plan.Hash, r.WaveEnds = hex.EncodeToString(hash.Sum(nil)), waveEnds(waves, sound, r.Counts.Total)
 	from := 0
 	for _, end := range r.WaveEnds {
 		from, r.WaveSizes = end, append(r.WaveSizes, end-from)
 	}
-	if r.ApprovalsRequired > 0 {
-		r.Status = api.RolloutStatusAwaitingApproval
-	}
+	sub.total.applyTo(r, time.Now().UTC())
 }
 
 // refusal says why the whole cannot be accepted, with one example of each cause, or is nil.

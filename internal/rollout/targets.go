@@ -41,8 +41,8 @@ type fleet struct {
 	unlisted map[uuid.UUID]error
 }
 
-func (s *Service) fleetOf(ctx context.Context, caller governance.Caller) (*fleet, error) {
-	visible, err := s.Store.Select(ctx, s.Rules.Rules().Tenants(caller))
+func (s *Service) fleetOf(ctx context.Context, known governance.TenantSelection) (*fleet, error) {
+	visible, err := s.Store.Select(ctx, known)
 	if err != nil {
 		return nil, err
 	}

@@ -23,9 +23,6 @@ const (
 // unprivilegedRole stands in for a role that row-level security would not bind.
 const unprivilegedRole = "tenantry_service"
 
-// knownSchema tells the database which schema this program knows. See migration 6.
-var knownSchema = fmt.Sprintf("SET tenantry.schema = %d", migrations.Version)
-
 // migrate brings the schema up to date, and returns the quoted role that the service is to work as.
 func migrate(ctx context.Context, opts Options) (string, error) {
 	role, standIn, err := serviceRole(ctx, opts.URL)
@@ -39,7 +36,7 @@ func migrate(ctx context.Context, opts Options) (string, error) {
 		return "", fmt.Errorf("connecting to the database to migrate it: %w", err)
 	}
 	defer owner.Close(context.WithoutCancel(ctx))
-	if _, err := owner.Exec(ctx, fmt.Sprintf("%s; SELECT pg_advisory_lock(%d)", knownSchema, migrationLock)); err != nil {
+	if _, err := owner.Exec(ctx, "SELECT pg_advisory_lock($1)", migrationLock); err != nil {
 		return "", err
 	}
 	if _, err := inspect(ctx, owner, opts.InstallationID); err != nil {
@@ -85,7 +82,7 @@ func upgrade(ctx context.Context, url string, files fs.FS) error {
 	}
 	// Row-level security binds the owner too, so a migration of data would otherwise see no rows.
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, "SET tenantry.tenants = '*'; "+knownSchema)
+		_, err := conn.Exec(ctx, "SET tenantry.tenants = '*'")
 		return err
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)

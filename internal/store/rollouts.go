@@ -46,6 +46,13 @@ type RolloutState struct {
 	Failures []api.RolloutFailure `json:"failures,omitempty"`
 	// Tolerated is how many failures it goes on with.
 	Tolerated int `json:"tolerated,omitzero"`
+	// Stale counts the failed targets that would have done more than their plans, and Unchanged the succeeded ones that had nothing to do.
+	Stale     int `json:"stale,omitzero"`
+	Unchanged int `json:"unchanged,omitzero"`
+	// Replanning says that the targets of a retry must be planned again before any starts.
+	Replanning bool `json:"replanning,omitzero"`
+	// Starting says that a wave is about to begin or to go on, which an approval that has lapsed does not allow.
+	Starting bool `json:"starting,omitzero"`
 	// Wave counts from 0, and does not start until NotBefore.
 	Wave      int       `json:"wave,omitzero"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
@@ -53,9 +60,14 @@ type RolloutState struct {
 	ApprovalsRequired int                 `json:"approvalsRequired,omitzero"`
 	Approvers         []governance.Caller `json:"approvers,omitempty"`
 	LapsesAt          time.Time           `json:"lapsesAt,omitzero"`
-	// ApprovedAt is when it last got its approvals, and ApprovalLasts how long they let a person set it going again.
+	// ApprovedAt is when it last got its approvals, and ApprovalLasts how long they let a wave start.
 	ApprovedAt    time.Time     `json:"approvedAt,omitzero"`
 	ApprovalLasts time.Duration `json:"approvalLasts,omitzero"`
+	// MayApprove is whom the rules name as approvers.
+	MayApprove []api.Approver `json:"mayApprove,omitempty"`
+	// Rounds are the approvals before the present one. A target's plans belong to one round, and to no earlier one than Renewed.
+	Rounds  []ApprovalRound `json:"rounds,omitempty"`
+	Renewed int             `json:"renewed,omitzero"`
 
 	// Job is the newest job to have taken it up, and Revision counts people's
 	// decisions. A job may change nothing once either has moved.
@@ -69,6 +81,12 @@ type RolloutState struct {
 	RolledBackBy governance.RolloutID `json:"rolledBackBy,omitzero"`
 	MovedAt      time.Time            `json:"movedAt"`
 	FinishedAt   time.Time            `json:"finishedAt,omitzero"`
+}
+
+// ApprovalRound is who approved some of a rollout's plans, if anyone had to, and when.
+type ApprovalRound struct {
+	Approvers []governance.Caller `json:"approvers,omitempty"`
+	At        time.Time           `json:"at,omitzero"`
 }
 
 const (
@@ -169,7 +187,7 @@ func (l RolloutLedger) SaveRollout(r *Rollout, targets ...*RolloutTarget) {
 		batch.Queue("UPDATE rollouts SET status = $2, state = $3 WHERE id = $1", r.ID.Key, r.Status, mustEncode(&r.RolloutState))
 		for _, t := range targets {
 			l.Tenant(t.Tenant)
-			_, latest := split(t.Latest)
+			_, latest := split(t.Made())
 			batch.Queue(`
 				UPDATE rollout_targets SET status = $4, latest = $5, failure = $6, document = $7
 				WHERE tenant_id = $1 AND rollout = $2 AND position = $3`,

@@ -57,6 +57,9 @@ const (
 		SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off`
 )
 
+// knownSchema tells the database which schema this program knows. See migration 6.
+var knownSchema = fmt.Sprintf("SET tenantry.schema = %d", migrations.Version)
+
 // Open migrates the database and connects to it.
 func Open(ctx context.Context, opts Options) (*Store, error) {
 	config, err := pgxpool.ParseConfig(opts.URL)

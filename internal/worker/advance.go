@@ -17,7 +17,7 @@ func (r *run) claim(l governance.Ledger, request *governance.Request) {
 		return
 	}
 	if starting {
-		if outcome, stops := obstacle(l, request); stops {
+		if outcome, stops := r.obstacle(l, request); stops {
 			governance.Finish(l, request, outcome)
 			return
 		}
@@ -41,7 +41,7 @@ func (r *run) claim(l governance.Ledger, request *governance.Request) {
 }
 
 // obstacle says why a request cannot start, now that those before it have run.
-func obstacle(l governance.Ledger, r *governance.Request) (governance.Outcome, bool) {
+func (w *Worker) obstacle(l governance.Ledger, r *governance.Request) (governance.Outcome, bool) {
 	target, removal := l.Assignment(r.Plan.Target), r.Plan.Removal
 	switch {
 	case r.Plan.Restore && removal == nil && (!target.Live() || target.Expired(l.Now())):
@@ -58,9 +58,13 @@ func obstacle(l governance.Ledger, r *governance.Request) (governance.Outcome, b
 			return governance.Failed(&api.Failure{Code: "DependencyFailed", Message: message}), true
 		}
 	}
-	// A conflict at a later step is found now, before an earlier one has written anything.
-	for _, step := range r.Plan.Steps {
-		if _, problem := kinds.Reconcile(l.Assignment(step.Assignment), r, &step, l.Now()); problem != nil {
+	// A refusal at a later step is found now, before an earlier one has written anything.
+	for position, step := range r.Plan.Steps {
+		if step.Goal != governance.Present || len(step.Late) > 0 {
+			continue
+		}
+		attempt := w.Planner.NewAttempt(l, r, position, step)
+		if _, problem := attempt.Weigh(l, r); problem != nil {
 			return governance.Failed(problem.Failure()), true
 		}
 	}
@@ -77,9 +81,13 @@ func advance(l governance.Ledger, r *governance.Request) {
 		governance.LeaveLines(l, r)
 	}
 	if r.Unwound && r.Done() == len(r.Progress) {
-		if governance.UnwindLeftovers(l, r); r.Done() == len(r.Progress) {
+		done := len(r.Progress)
+		if governance.UnwindLeftovers(l, r); done == len(r.Progress) {
 			governance.Finish(l, r, governance.Outcome{Status: api.RequestStatusSucceeded})
 			return
+		}
+		if r.Pinned && r.Stop == nil {
+			r.Stop = new(governance.Failed(governance.Stale("also remove " + r.Step(done).Summary).Failure()))
 		}
 	}
 	if r.Stop != nil {
@@ -114,25 +122,30 @@ func left(r *governance.Request, goal governance.Goal) bool {
 }
 
 // unwind works the endings out from the holds of this moment, since the requests
-// that ran in between may have changed them. What people approved is not widened.
+// that ran in between may have changed them. What was reviewed is not widened.
 func unwind(l governance.Ledger, r *governance.Request) {
-	forecast := r.Endings
+	forecast := *r
+	forecast.Progress = slices.Clone(r.Progress)
 	governance.Unwind(l, r)
 	r.Unwound = true
-	if len(r.Approvers) == 0 || !r.Rollout.IsZero() || r.Stop != nil {
-		return
-	}
-	for i := range r.Endings {
-		ending := &r.Endings[i]
-		if !slices.ContainsFunc(forecast, func(step governance.Step) bool { return step.Assignment == ending.Assignment }) {
-			r.Stop = new(governance.Failed(planStale(fmt.Sprintf("it would also have to remove %s", ending.Summary))))
-			return
+	for position := len(r.Plan.Steps); position < len(r.Progress); position++ {
+		ending, progress := r.Step(position), &r.Progress[position]
+		shown := forecast.PositionOf(ending)
+		if r.Pinned && r.Stop == nil && (shown < 0 || endsLaterHold(l, r, ending, forecast.Step(shown))) {
+			r.Stop = new(governance.Failed(governance.Stale("also remove " + ending.Summary).Failure()))
+		}
+		// Its step is held to that effect when it begins.
+		if shown >= 0 && (r.Pinned || forecast.Progress[shown].Action == progress.Action) {
+			progress.Effect = forecast.Progress[shown].Effect
 		}
 	}
 }
 
-func planStale(because string) *api.Failure {
-	return &api.Failure{Code: "PlanStale", Message: fmt.Sprintf("Things have changed since the plan was made: %s. Retry the request, to have it planned and judged again.", because)}
+// endsLaterHold reports whether an ending has a hold that was asked for after its plan was made.
+func endsLaterHold(l governance.Ledger, r *governance.Request, ending, shown *governance.Step) bool {
+	return slices.ContainsFunc(ending.Ends, func(id governance.HoldID) bool {
+		return !slices.Contains(shown.Ends, id) && r.ID.Before(l.Assignment(ending.Assignment).Hold(id).Request)
+	})
 }
 
 // unlock says that ARM is no longer working on a step.

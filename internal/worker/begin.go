@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -31,14 +32,13 @@ type task struct {
 	position int
 	// doubt is what begin set DoubtUntil to, if it did.
 	doubt time.Time
+	// mayHaveWritten says that an earlier try at the step may have landed.
+	mayHaveWritten bool
 }
 
 func (r *run) newTask(l governance.Ledger, request *governance.Request, position int, step governance.Step) *task {
-	t := &task{run: r, request: request, position: position}
-	t.Attempt = kinds.Attempt{
-		Resource: kinds.ResourceOf(step.Resource), Planner: r.Planner, Plan: &request.Plan, Step: step, Runner: t,
-		Site: kinds.Site{Azure: r.Planner.Azure, Tenant: l.Tenant(r.id.Tenant)},
-	}
+	t := &task{Attempt: r.Planner.NewAttempt(l, request, position, step), run: r, request: request, position: position}
+	t.Runner = t
 	return t
 }
 
@@ -56,7 +56,7 @@ func (r *run) attempt(ctx context.Context, position int) error {
 
 	ctx, span := r.tracer.Start(ctx, string(t.Step.Goal)+" "+string(t.Step.Resource), trace.WithAttributes(attribute.Int("tenantry.step", position)))
 	defer span.End()
-	result := t.Act(azure.SendBy(azure.WithCorrelation(ctx, t.Progress.Correlation), sendBy))
+	result := t.act(azure.SendBy(azure.WithCorrelation(ctx, t.Progress.Correlation), sendBy))
 	if result.Err == nil {
 		r.noteSubscription(ctx, t.Subscription)
 	}
@@ -74,7 +74,7 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 		return nil
 	}
 	if progress.Phase == "" && request.Skips(l, request.Step(position)) {
-		*progress = governance.Progress{Status: api.StepStatusSucceeded, Action: api.ActionNone}
+		*progress = governance.Progress{Status: api.StepStatusSucceeded, Effect: governance.Effect{Action: api.ActionNone}}
 		return nil
 	}
 	step, err := r.Planner.Bind(request, position)
@@ -85,9 +85,8 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 	t := r.newTask(l, request, position, step)
 	a := l.Assignment(step.Assignment)
 	if progress.Phase != "" {
-		if t.Progress = *progress; a != nil {
-			t.Before = *a
-			_, _ = kinds.Reconcile(a, request, &t.Step, l.Now()) // only for the content; it was weighed when the step began
+		if step.Goal == governance.Present {
+			_, _ = t.Weigh(l, request) // only for the content; it was weighed when the step began
 		}
 		return t
 	}
@@ -116,6 +115,7 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 		return nil
 	}
 
+	t.mayHaveWritten = progress.Correlation != "" && t.Before.InDoubt()
 	progress.Status, progress.Phase, progress.Correlation, progress.AzureID = api.StepStatusRunning, governance.Sending, uuid.NewString(), t.Intent(&t.Attempt).ID
 	if a != nil {
 		t.doubt = l.Now().Add(r.Doubt)
@@ -139,29 +139,63 @@ func (t *task) hindrance(l governance.Ledger, a *governance.Assignment) *delay {
 	}
 }
 
-// refusal returns why the step may not run as things are now, or nil.
+// refusal weighs the step against the ledger as it is now, and returns why it may not run, or nil.
 func (t *task) refusal(l governance.Ledger, a *governance.Assignment) *api.Failure {
-	r, step := t.request, &t.Step
-	planned := step.Privilege
-	switch step.Goal {
+	planned := t.Step.Privilege
+	var problem *governance.Problem
+	switch t.Step.Goal {
 	case governance.Present:
-		if end := r.Plan.Term.Until; !end.IsZero() && !end.After(l.Now()) {
-			return &api.Failure{Code: "Expired", Message: "The request's expiresAt passed before it could run."}
-		}
-		if !step.Holder.IsZero() && !step.Prerequisite && !l.Assignment(step.Holder).Live() {
-			return planStale("what " + step.Summary + " was for has been removed")
-		}
-		changes, problem := kinds.Reconcile(a, r, step, l.Now())
-		if problem != nil {
-			return problem.Failure()
-		}
-		r.Progress[t.position].Changes = changes
+		problem = t.weighPresent(l)
 	case governance.Absent:
-		if !a.Outlives(step.Ends) && hasDependants(l, a) {
-			return planStale("other things now depend on " + step.Summary)
-		}
+		problem = t.weighAbsent(l, a)
 	}
-	return t.judge(planned, l.Now())
+	if problem == nil {
+		problem = t.judge(planned, l.Now())
+	}
+	if problem != nil {
+		return problem.Failure()
+	}
+	if planned == "" {
+		t.request.Progress[t.position].Privilege = t.Step.Privilege
+	}
+	return nil
+}
+
+func (t *task) weighPresent(l governance.Ledger) *governance.Problem {
+	r, step, progress := t.request, &t.Step, &t.request.Progress[t.position]
+	if end := r.Plan.Term.Until; !end.IsZero() && !end.After(l.Now()) {
+		return governance.Refuse(governance.Conflict, "", "Expired", "The request's expiresAt passed before it could run.")
+	}
+	if !step.Holder.IsZero() && !step.Prerequisite && !l.Assignment(step.Holder).Live() {
+		return governance.Stale("make " + step.Summary + " for something that has been removed")
+	}
+	effect, problem := t.Weigh(l, r)
+	if problem != nil {
+		return problem
+	}
+	// What Azure has decides the rest, in Permit.
+	if !t.Virtual() {
+		effect = governance.Effect{Action: api.ActionNone, Term: effect.Term}
+	}
+	if problem := t.beyondPlan(&effect, &progress.Effect); problem != nil {
+		return problem
+	}
+	if progress.Term = effect.Term; t.Virtual() {
+		progress.Effect = effect
+	}
+	return nil
+}
+
+func (t *task) weighAbsent(l governance.Ledger, a *governance.Assignment) *governance.Problem {
+	step, progress := &t.Step, &t.request.Progress[t.position]
+	if !a.Outlives(step.Ends) && hasDependants(l, a) {
+		return governance.Stale("remove " + step.Summary + ", on which other things have come to depend")
+	}
+	step.Privilege = cmp.Or(step.Privilege, a.PrivilegeOfRemoval(step.Ends))
+	if !a.Deletes(t.request, step.Ends) || t.Shared() || progress.Gone || (step.Auxiliary && t.WrittenByCustomer(t.Site)) {
+		return nil
+	}
+	return t.beyondPlan(&governance.Effect{Action: api.ActionDelete}, &progress.Effect)
 }
 
 func hasDependants(l governance.Ledger, a *governance.Assignment) bool {
@@ -172,41 +206,4 @@ func hasDependants(l governance.Ledger, a *governance.Assignment) bool {
 		}
 	}
 	return false
-}
-
-// judge asks today's rules about the step as it has turned out. Approvals do not
-// stretch to a privilege that the approved plan did not show.
-func (t *task) judge(plannedPrivilege string, now time.Time) *api.Failure {
-	verdict := t.run.Rules.Rules().JudgeStep(t.request, &t.Step, t.Site.Tenant, now)
-	switch {
-	case plannedPrivilege == "" && t.Step.Privilege != "" && (verdict.Refusal != nil || verdict.Required > 0):
-		return planStale(t.Step.Privilege)
-	case verdict.Refusal != nil:
-		return verdict.Refusal.Failure()
-	case verdict.Missing > 0:
-		return &api.Failure{Code: "ApprovalRequired", Message: "The rules now ask for an approval that the request does not have. Retry it, to ask for one."}
-	default:
-		return nil
-	}
-}
-
-// Permit implements kinds.Runner.
-func (t *task) Permit(privilege string) error {
-	t.Step.Privilege = privilege
-	if failure := t.judge("", time.Now()); failure != nil {
-		return governance.Refuse(governance.Conflict, "", failure.Code, "%s", failure.Message)
-	}
-	return nil
-}
-
-// Follow implements kinds.Runner.
-func (t *task) Follow(ctx context.Context, steps []governance.Step) error {
-	return t.run.update(ctx, t.position, func(l governance.Ledger, r *governance.Request) {
-		for _, step := range steps {
-			if !l.Assignment(step.Assignment).Live() {
-				step.Assignment = governance.AssignmentID{} // there is no lock to take
-			}
-			r.Mend(t.position, step)
-		}
-	}, nil)
 }

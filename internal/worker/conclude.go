@@ -32,7 +32,13 @@ func (t *task) conclude(l governance.Ledger, r *governance.Request, res kinds.Re
 		return
 	}
 	t.account(l, r, a)
+	if t.Progress.Phase == governance.Sending {
+		progress.Effect, progress.Privilege = t.Progress.Effect, t.Progress.Privilege
+	}
 	progress.Action, progress.Origin = cmp.Or(res.Action, progress.Action), cmp.Or(res.Origin, progress.Origin)
+	if progress.Action == api.ActionNone {
+		progress.Changes = nil
+	}
 	if t.Step.Goal == governance.Ran {
 		progress.Action = api.ActionRun
 	}
@@ -115,11 +121,16 @@ func (t *task) establish(l governance.Ledger, r *governance.Request, a *governan
 		object.Spec = t.Spec(object.Scope, object.Name, object.Body)
 	}
 	wasLive := a.Live()
-	changed := wasLive && (progress.Action != api.ActionNone || len(progress.Changes) > 0)
+	newContent := !wasLive || len(t.Changes(object.Body, a.Body)) > 0
+	changed := wasLive && (progress.Action != api.ActionNone || newContent)
 	if wasLive {
 		progress.Replaced = a.Spec
-	} else if progress.Action == api.ActionUpdate && progress.Origin == api.OriginCreated && t.Before.InDoubt() {
-		progress.Action = api.ActionCreate // what it found was its own first try
+	}
+	if newContent && !r.Plan.Restore {
+		a.LastChange = r.ID
+	}
+	for _, field := range t.FieldsSet(object.Body, progress.Action, progress.Changes) {
+		a.NoteSet(field, t.Step.Holder)
 	}
 	a.Object, a.Status, a.Origin, a.Drift = object, api.AssignmentStatusActive, progress.Origin, nil
 	a.AzureID, a.Outputs, a.Left = progress.AzureID, progress.Outputs, a.Left && a.Origin == api.OriginFound
@@ -144,6 +155,9 @@ func (t *task) end(l governance.Ledger, r *governance.Request, a *governance.Ass
 	r.Progress[t.position].Replaced = a.Spec
 	for _, id := range t.Step.Ends {
 		governance.EndHold(l, a, id)
+	}
+	if r.Caller.System == "" && !r.Plan.Restore && !a.Live() {
+		a.LastRemoval = r.ID
 	}
 	switch {
 	case wasLive && !a.Live():

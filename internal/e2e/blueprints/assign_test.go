@@ -110,6 +110,7 @@ func TestAResourceGroupIsSharedAndKeepsItsTags(t *testing.T) {
 		input := assign(t, rig.Tailspin, name, "1", "")
 		input.BlueprintAssignment.Locks = &api.BlueprintLocks{Mode: api.BlueprintLocksModeAllResourcesReadOnly}
 		inputs = append(inputs, input)
+		input.Adopt = name == "one" // it overwrites a tag
 		r.Admin.Apply(input)
 	}
 	for _, input := range inputs {

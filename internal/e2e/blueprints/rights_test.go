@@ -110,13 +110,13 @@ func TestOnlyAFreshReadingRefuses(t *testing.T) {
 	require.Equal(t, []string{"create blueprintAssignments", "create resourceGroups"}, actions(r.Admin.DryRun(input)))
 }
 
-func TestAWarmPlanReadsNothing(t *testing.T) {
+func TestAWarmSubmissionReadsNothing(t *testing.T) {
 	t.Parallel()
-	r := rig.Start(t)
+	r := rig.Start(t, rig.NoWorkers)
 	input := landingZone(t, r)
-	rig.Eventually(t, "a dry run makes no call", func() bool {
+	rig.Eventually(t, "a submission makes no call", func() bool {
 		before := len(r.Sim.Calls())
-		r.Admin.DryRun(input)
+		r.Admin.Submit(input)
 		return len(r.Sim.Calls()) == before
 	})
 }

@@ -155,7 +155,7 @@ func TestAzuresCatalogue(t *testing.T) {
 		r.Admin.In(t).DryRun(largest.at(tailspin, scope))
 		calls := slices.DeleteFunc(r.Sim.Calls(), func(call azuresim.Call) bool { return call.TenantID != tailspin.ID().String() })
 		require.NotEmpty(t, calls)
-		require.LessOrEqual(t, len(calls), 12)
+		require.LessOrEqual(t, len(calls), 12+1, "and one for what is in its place")
 		r.Sim.ClearCalls()
 		r.Admin.In(t).DryRun(largest.at(tailspin, scope))
 		require.Zero(t, callsTo(r, http.MethodGet, "Definitions"))

@@ -54,7 +54,7 @@ func (l *Ledger) request(caller string, kind api.Kind, plan governance.Plan) *go
 
 // Queue admits a request that needs no approval.
 func (l *Ledger) Queue(r *governance.Request) *governance.Request {
-	governance.Unwind(l, r)
+	governance.Foresee(l, r)
 	governance.Admit(l, r, time.Time{})
 	return r
 }
