@@ -113,11 +113,12 @@ func (j *judgement) refusal(d *demand, right Right) string {
 		}
 	}
 	subject := d.step.Summary
-	if d.removes {
+	switch {
+	case d.removes:
 		subject = "Removing " + subject
-	} else if d.step.Goal == governance.Absent {
+	case d.step.Goal == governance.Absent:
 		subject = "Releasing " + subject
-	} else if right == EndHolds {
+	case right == EndHolds:
 		subject = "Changing " + subject + ", which someone else asked for,"
 	}
 	if nearest == nil {

@@ -133,6 +133,13 @@ func Stale(more string) *Problem {
 // TakeEffects gives a request that was weighed from the records the effects that an earlier plan
 // of it read from Azure. It reports whether that plan left Azure as it was.
 func (r *Request) TakeEffects(shown *Request) (unchanged bool) {
+	// The records do not tell that an identity is made anew, which leaves the old one's roles unneeded.
+	for _, ending := range shown.Endings {
+		if r.Plan.Removal == nil && r.PositionOf(&ending) < 0 {
+			ending.Needs = nil
+			r.Endings, r.Progress = append(r.Endings, ending), append(r.Progress, Progress{Status: api.StepStatusPending, Assignment: ending.Assignment})
+		}
+	}
 	unchanged = true
 	for position, step := range r.Steps() {
 		at := shown.PositionOf(step)

@@ -85,7 +85,13 @@ func (s *Service) review(ctx context.Context, call Call, decision func(l store.R
 		var missing, revision int
 		r, err := s.decide(ctx, call, func(ctx context.Context, caller governance.Caller, r *store.Rollout) (refusal *governance.Problem, err error) {
 			revision = r.Revision
-			missing, refusal, err = s.weighApproval(ctx, caller, r)
+			if missing, refusal, err = s.weighApproval(ctx, caller, r); refusal == nil {
+				return nil, err
+			}
+			// Another's decision may have ended the targets that were being weighed.
+			if r, err = s.Get(ctx, caller, r.ID); err == nil && r.Revision != revision {
+				err = errMoved
+			}
 			return refusal, err
 		}, func(l store.RolloutLedger, r *store.Rollout) (*store.Rollout, error) {
 			if r.Revision != revision {

@@ -74,7 +74,7 @@ func (s *Service) read(ctx context.Context, r *store.Rollout, batches []*batch) 
 			group.Go(func() error {
 				err := s.Intake.Read(ctx, b.submission(r), b.drafts)
 				if b.problem = governance.AsProblem(err); b.problem != nil {
-					return nil
+					err = nil
 				}
 				return err
 			})
