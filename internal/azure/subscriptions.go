@@ -97,6 +97,14 @@ func (c *Client) Home(ctx context.Context, scope armid.Scope) (Subscription, err
 	})
 }
 
+// HomeNow is Home for a caller who has reason to doubt the recent evidence.
+func (c *Client) HomeNow(ctx context.Context, scope armid.Scope) (Subscription, error) {
+	if id, inSubscription := scope.Subscription(); inSubscription {
+		c.connector.caches.homes.entries.Delete(c.homeKey(id))
+	}
+	return c.Home(ctx, scope)
+}
+
 func (c *Client) knownHome(id uuid.UUID) (Subscription, bool) {
 	known, ok := c.connector.caches.homes.peek(c.homeKey(id))
 	return known, ok && known.TenantID == c.tenant

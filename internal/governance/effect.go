@@ -136,7 +136,7 @@ func (r *Request) TakeEffects(shown *Request) (unchanged bool) {
 	// The records do not tell that an identity is made anew, which leaves the old one's roles unneeded.
 	for _, ending := range shown.Endings {
 		if r.Plan.Removal == nil && r.PositionOf(&ending) < 0 {
-			ending.Needs = nil
+			ending.Needs = slices.DeleteFunc(slices.Clone(ending.Needs), func(position int) bool { return position >= len(r.Plan.Steps) })
 			r.Endings, r.Progress = append(r.Endings, ending), append(r.Progress, Progress{Status: api.StepStatusPending, Assignment: ending.Assignment})
 		}
 	}

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -65,7 +66,7 @@ func (s *Snapshot) lookUp(a *Attempt) (object json.RawMessage, read bool) {
 func (s *Snapshot) Incomplete() bool { return s != nil && len(s.lacking) > 0 }
 
 // Read reads what forecasts have lacked, and the objects of these plans' steps. What cannot be read is left to
-// the records. It returns an error only if the cause passes, so that asking again may give a better plan.
+// the records. It returns an error only if the cause passes, or if a subscription has gone out of sight.
 func (s *Snapshot) Read(ctx context.Context, plans ...*governance.Plan) error {
 	ctx = azure.Patient(ctx, readPatience)
 	for s.want(plans); s.Incomplete(); s.want(plans) {
@@ -79,7 +80,30 @@ func (s *Snapshot) Read(ctx context.Context, plans ...*governance.Plan) error {
 			return refusal.Problem()
 		}
 	}
-	return ctx.Err()
+	return cmp.Or(s.lostSubscription(ctx, plans), ctx.Err())
+}
+
+// lostSubscription refuses plans that were made while a revoked delegation was still believed to work.
+func (s *Snapshot) lostSubscription(ctx context.Context, plans []*governance.Plan) error {
+	arm, err := s.site.Azure.For(s.site.Tenant)
+	if err != nil {
+		return nil //nolint:nilerr // planning has said so where it matters
+	}
+	asked := map[string]bool{}
+	for _, plan := range plans {
+		for _, step := range plan.Steps {
+			_, isOnARM := ResourceOf(step.Resource).Strategy.(armStrategy)
+			byCustomer := !isOnARM || ResourceOf(step.Resource).WrittenByCustomer(s.site)
+			if byCustomer || len(plan.After) > 0 || !ShutOut(s.failures[step.Assignment]) || asked[step.Scope.Container().Key()] {
+				continue
+			}
+			asked[step.Scope.Container().Key()] = true
+			if _, err := arm.HomeNow(ctx, step.Scope); ShutOut(err) {
+				return azure.AsError(err).Problem()
+			}
+		}
+	}
+	return nil
 }
 
 // want notes the objects of the steps whose names are known by now.

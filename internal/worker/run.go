@@ -164,6 +164,7 @@ func (s snapshot) ready(inFlight map[int]bool) (ready []int, wait time.Duration)
 		case progress.Status != api.StepStatusPending && progress.Status != api.StepStatusRunning:
 		case inFlight[position] || slices.ContainsFunc(step.Needs, unfinished):
 		case r.Stop != nil && progress.Phase == "":
+		case position >= len(r.Plan.Steps) && !r.Unwound: // only a forecast so far
 		case progress.Wait == nil || !progress.Wait.Until.After(now):
 			ready = append(ready, position)
 		case wait == parked || progress.Wait.Until.Sub(now) < wait:

@@ -108,15 +108,13 @@ func TestWhatSomeoneElseCameToHoldIsJudgedAtTheRequestsTurn(t *testing.T) {
 	t.Parallel()
 	r, narrow := withNarrow(t, tagPolicies)
 	pause(r, "pause")
-	first, second := r.Admin.Submit(tagPolicy("project")), narrow.Post(tagPolicy("other"))
+	first, second := r.Admin.Submit(tagPolicy("project")), narrow.Submit(tagPolicy("other"))
 	pause(r, "resume")
 	rig.Eventually(t, "both have ended", func() bool {
 		return len(rig.List[api.Request](r.Admin, "/v1/requests?status=Queued"))+len(rig.List[api.Request](r.Admin, "/v1/requests?status=Running")) == 0
 	})
 	r.Admin.Succeeded(r.Admin.Request(first.ID))
-	if second.Status == http.StatusAccepted {
-		require.Equal(t, "Forbidden", r.Admin.Request(rig.As[api.Request](second, http.StatusAccepted).ID).Error.Code)
-	}
+	require.Equal(t, "PlanStale", r.Admin.Request(second.ID).Error.Code)
 	require.Equal(t, "project", tagInAzure(t, r))
 	require.Len(t, r.Sim.Resources(string(armid.PolicyAssignment)), 1)
 }
