@@ -2244,7 +2244,7 @@ components:
       required: [id, url, createdBy, createdAt, failing, lastEventId]
       properties:
         id: {$ref: "#/components/schemas/Id"}
-        url: {type: string, description: "Where events go, without the query."}
+        url: {type: string, description: "The scheme and host to which events go. The path and the query may hold a secret, so they are never shown."}
         types: {type: array, description: The types asked for; absent for all., items: {type: string}}
         tenantIds: {type: array, description: The tenants asked for; absent for all., items: {$ref: "#/components/schemas/Guid"}}
         secret: {type: string, description: "`whsec_` and base64. It is given only on creation and rotation."}

@@ -94,3 +94,6 @@ UPDATE requests SET content = pg_temp.with_member(content, 'pinned', 'true')
 WHERE status NOT IN ('Succeeded', 'Failed', 'Canceled') AND state->'approvalsRequired' IS NOT NULL;
 
 DROP FUNCTION pg_temp.with_member, pg_temp.key_of;
+
+-- A webhook's path may hold a secret. The whole URL stays in sealedUrl.
+UPDATE webhooks SET settings = regexp_replace(settings::text, '("shownUrl": *"[a-z]+://[^/"]*)[^"]*', '\1')::json;

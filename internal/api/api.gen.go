@@ -3640,7 +3640,7 @@ type Webhook struct {
 	// Types The types asked for; absent for all.
 	Types []string `json:"types,omitempty,omitzero"`
 
-	// URL Where events go, without the query.
+	// URL The scheme and host to which events go. The path and the query may hold a secret, so they are never shown.
 	URL string `json:"url"`
 }
 

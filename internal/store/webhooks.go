@@ -26,7 +26,7 @@ type Webhook struct {
 
 // WebhookSettings never change.
 type WebhookSettings struct {
-	// ShownURL lacks the query, which often holds a credential.
+	// ShownURL is only the scheme and the host, since a path or a query often holds a credential.
 	ShownURL  string      `json:"shownUrl"`
 	SealedURL []byte      `json:"sealedUrl"`
 	Types     []string    `json:"types,omitempty"`

@@ -105,7 +105,7 @@ func (s *Service) Create(ctx context.Context, caller governance.Caller, input ap
 		}
 		id := governance.WebhookID{Tenant: caller.TenantID, Key: governance.NewKey()}
 		w := &store.Webhook{ID: id, Owner: caller, Secrets: [][]byte{s.sealer.newSecret(id)}, WebhookSettings: store.WebhookSettings{
-			ShownURL: target.Scheme + "://" + target.Host + target.EscapedPath(), SealedURL: s.sealer.seal(id, []byte(target.String())),
+			ShownURL: target.Scheme + "://" + target.Host, SealedURL: s.sealer.seal(id, []byte(target.String())),
 			Types: input.Types, TenantIDs: input.TenantIds,
 		}}
 		if w.LastEvent, err = s.Store.LastEvent(ctx); err != nil {
@@ -330,7 +330,6 @@ func (s *Service) recall(ctx context.Context, caller governance.Caller, key stor
 	return made, err
 }
 
-// eventOf names only the host, since some endpoints have a credential in their path.
 func eventOf(w *store.Webhook, typ governance.EventType, actor governance.Caller) governance.Event {
 	target, _ := url.Parse(w.ShownURL) // the guard has parsed it
 	return governance.Event{Type: typ, Subject: w.ID.String(), Data: api.EventData{Actor: actor.Actor(), Summary: "Webhook to " + target.Host}}

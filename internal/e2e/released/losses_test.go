@@ -15,7 +15,9 @@ import (
 // migrated names the fields that a migration moves or rewrites on purpose, as a failure
 // prints them: "requests.state/progress/*/hold", or "GET /v1/webhooks/*/url" for an answer.
 // An entry covers all that is under it. Say beside each which migration it is.
-var migrated = []string{}
+var migrated = []string{
+	"webhooks.settings/shownUrl", "GET /v1/webhooks/*/url", // 00007 drops the path
+}
 
 func isMigrated(field string) bool {
 	return slices.ContainsFunc(migrated, func(entry string) bool {

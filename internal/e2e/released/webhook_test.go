@@ -29,6 +29,7 @@ func theWebhooksRetryIsDelivered(e estate) {
 		}
 	}
 	webhook := rig.List[api.Webhook](e.admin, "/v1/webhooks")[0]
+	require.Regexp(e.t, `^http://[^/]+$`, webhook.URL, "the path may hold a secret") // G13
 	rig.Eventually(e.t, "no retry is due", func() bool {
 		return len(rig.List[api.Delivery](e.admin, "/v1/webhooks/"+webhook.ID+"/deliveries?status=Retrying")) == 0
 	})
