@@ -253,3 +253,6 @@ func (r *Rules) Has(c governance.Caller, t *governance.Tenant, rights ...Right) 
 	}
 	return false
 }
+
+// ReadsAll reports whether the caller may read every tenant, and so may learn which tenants there are.
+func (r *Rules) ReadsAll(c governance.Caller) bool { return r.Tenants(c, Read).All }

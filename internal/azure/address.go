@@ -86,7 +86,7 @@ func (c *Client) reaches(scope armid.Scope) error {
 		return invalidCall("The call has no scope.")
 	}
 	if _, inSubscription := scope.Subscription(); !inSubscription && c.Lighthouse() {
-		return &Error{Code: CodeWrongTenant, Message: "This tenant is reached through Lighthouse, which delegates nothing above a subscription."}
+		return &Error{Code: CodeWrongTenant, Message: nothingAbove}
 	}
 	return nil
 }

@@ -56,6 +56,8 @@ type caches struct {
 	homes           *readCache[Subscription]
 	delegations     *readCache[[]Delegation]
 	recent          *readCache[[]json.RawMessage]
+	// notAtHome has the subscriptions that Home has refused on a route.
+	notAtHome cache.Cache[cacheKey, struct{}]
 	// policies is the demand for built-in policy definitions.
 	policies demand
 }
@@ -69,6 +71,7 @@ func newCaches(options Options) *caches {
 		homes:           newCache[Subscription](100_000, options.HomeLifetime),
 		delegations:     newCache[[]Delegation](20_000, 10*time.Minute),
 		recent:          newCache[[]json.RawMessage](256, time.Minute),
+		notAtHome:       cache.New[cacheKey, struct{}](100_000, time.Hour),
 	}
 }
 

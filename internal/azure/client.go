@@ -75,6 +75,9 @@ func (c *Client) Get(ctx context.Context, ref Ref) (json.RawMessage, error) {
 	if id.Type != armid.RoleAssignment {
 		return c.read(ctx, id.Type, id.String(), expansion(id.Type))
 	}
+	if err := c.recheckHome(ctx, id.String()); err != nil {
+		return nil, err
+	}
 	call := c.newCall(id.Type, anyCall)
 	_, err = c.connector.sdk.grants.GetByID(call.in(ctx), grantPath(id),
 		&armauthorization.RoleAssignmentsClientGetByIDOptions{TenantID: c.tenantParameter(ref.CrossTenant)})
@@ -165,6 +168,9 @@ func (c *Client) newCall(typ armid.Type, of reach) *call {
 }
 
 func (c *Client) send(ctx context.Context, call *call, method, address string, body json.RawMessage) error {
+	if err := c.recheckHome(ctx, strings.TrimPrefix(address, c.connector.sdk.arm)); err != nil {
+		return err
+	}
 	request, err := runtime.NewRequest(call.in(ctx), method, address)
 	if err == nil && body != nil {
 		err = request.SetBody(streaming.NopCloser(bytes.NewReader(body)), "application/json")

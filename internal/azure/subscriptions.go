@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -79,10 +79,10 @@ func (c *Client) VisibleSubscriptions(ctx context.Context) ([]Subscription, erro
 	return visible, err
 }
 
-// Home returns a scope's subscription if recent evidence shows it at home in the
-// client's tenant. If ARM shows otherwise the error's code is CodeWrongTenant,
-// and if it shows nothing, CodeSubscriptionNotVisible with the cause
-// AuthorizationLag. Above subscriptions, a direct tenant's scope is its own.
+// Home returns a scope's subscription if recent evidence shows it at home in the client's tenant.
+// Otherwise the error's code is CodeSubscriptionNotVisible, with the cause AuthorizationLag.
+// Only under RevealWrongTenant does another tenant's subscription give CodeWrongTenant.
+// Above subscriptions, a direct tenant's scope is its own.
 func (c *Client) Home(ctx context.Context, scope armid.Scope) (Subscription, error) {
 	id, inSubscription := scope.Subscription()
 	if !inSubscription {
@@ -92,9 +92,37 @@ func (c *Client) Home(ctx context.Context, scope armid.Scope) (Subscription, err
 		return known, nil
 	}
 	key := cacheKey{route: c.route, guid: id}
-	return share(ctx, c, &c.connector.caches.homes.loads, key.String(), func(ctx context.Context) (Subscription, error) {
+	found, err := share(ctx, c, &c.connector.caches.homes.loads, key.String(), func(ctx context.Context) (Subscription, error) {
 		return c.findHome(ctx, id)
 	})
+	switch {
+	case err != nil:
+		return Subscription{}, err
+	case found.TenantID == c.tenant:
+		return found, nil
+	}
+	c.connector.caches.notAtHome.Set(key, struct{}{})
+	if found.TenantID != uuid.Nil && RevealsWrongTenant(ctx) {
+		return Subscription{}, wrongTenant(id)
+	}
+	return Subscription{}, notVisible(id)
+}
+
+// recheckHome asks Home again before a call in a subscription that it has refused.
+// Work may go on without seeing a subscription, as a delegation does, and ARM would answer for another customer's.
+func (c *Client) recheckHome(ctx context.Context, path string) error {
+	rest, inSubscription := strings.CutPrefix(path, "/subscriptions/")
+	text, _, below := strings.Cut(rest, "/")
+	id, _ := armid.ParseGUID(text) // what is no GUID has not been refused
+	key := cacheKey{route: c.route, guid: id}
+	if _, refused := c.connector.caches.notAtHome.Get(key); !refused || !inSubscription || !below {
+		return nil
+	}
+	_, err := c.Home(ctx, armid.SubscriptionScope(id))
+	if err == nil {
+		c.connector.caches.notAtHome.Delete(key)
+	}
+	return err
 }
 
 // HomeNow is Home for a caller who has reason to doubt the recent evidence.
@@ -110,6 +138,7 @@ func (c *Client) knownHome(id uuid.UUID) (Subscription, bool) {
 	return known, ok && known.TenantID == c.tenant
 }
 
+// findHome returns a subscription in whichever tenant it is, or zero if ARM hides it.
 func (c *Client) findHome(ctx context.Context, id uuid.UUID) (Subscription, error) {
 	homes, demand := c.connector.caches.homes, &c.session.homes
 	if demand.pays(1, manyHomes, homePause, homes.lifetime) {
@@ -127,11 +156,7 @@ func (c *Client) findHome(ctx context.Context, id uuid.UUID) (Subscription, erro
 	at, call := time.Now(), c.newCall(subscriptionType, anyCall)
 	err := c.send(ctx, call, http.MethodGet, c.address(subscriptionType, armid.SubscriptionScope(id).String(), nil), nil)
 	if isHidden(err) {
-		return Subscription{}, &Error{
-			Status: AsError(err).Status, CorrelationID: AsError(err).CorrelationID,
-			Code: CodeSubscriptionNotVisible, Cause: AuthorizationLag, Sent: true,
-			Message: fmt.Sprintf("The subscription %s cannot be seen with this tenant's credential. Check its id, and that the credential has a role or a delegation there.", id),
-		}
+		return Subscription{}, nil
 	}
 	if err != nil {
 		return Subscription{}, err
@@ -141,8 +166,5 @@ func (c *Client) findHome(ctx context.Context, id uuid.UUID) (Subscription, erro
 		return Subscription{}, call.unreadable(err)
 	}
 	homes.put(c.homeKey(id), found, at)
-	if found.TenantID != c.tenant {
-		return Subscription{}, &Error{Code: CodeWrongTenant, Sent: true, Message: fmt.Sprintf("The subscription %s does not belong to this tenant.", id)}
-	}
 	return found, nil
 }

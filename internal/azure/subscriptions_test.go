@@ -34,7 +34,7 @@ func TestHome(t *testing.T) {
 		{"home", platform, "", 0},
 	} {
 		w.ClearCalls()
-		_, err := w.client(row.tenant).Home(t.Context(), scopeOf(row.scope))
+		_, err := w.client(row.tenant).Home(RevealWrongTenant(t.Context()), scopeOf(row.scope))
 		require.Len(t, w.Calls(), row.calls, row)
 		if row.code == "" {
 			require.NoError(t, err, row)
@@ -60,7 +60,7 @@ func TestOldEvidenceOfAHomeIsNotBelieved(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "contoso-1", home.DisplayName)
 	require.NoError(t, w.MoveSubscription(home.ID.String(), w.tenants["woodgrove"].ID.String()))
-	_, err = w.client("contoso").Home(t.Context(), scopeOf(contosoSub))
+	_, err = w.client("contoso").Home(RevealWrongTenant(t.Context()), scopeOf(contosoSub))
 	require.Equal(t, CodeWrongTenant, failed(t, err).Code)
 }
 

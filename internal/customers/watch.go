@@ -122,7 +122,7 @@ func (s *Service) look(ctx context.Context, ids []governance.RequestID) error {
 		// One tenant's requests go in turn, so that two for one delegation are queued in their order.
 		group.Go(func() (err error) {
 			for _, r := range byTenant[tenant.ID] {
-				err = errors.Join(err, s.record(ctx, r, observe(ctx, arm, list, r)))
+				err = errors.Join(err, s.record(ctx, r, observe(s.Planner.For(ctx, r.Caller), arm, list, r)))
 			}
 			return err
 		})
@@ -142,10 +142,11 @@ func observe(ctx context.Context, arm *azure.Client, list homes, r *governance.R
 	subscription, _ := scope.Subscription()
 	found, err := list()
 	var sighting kinds.Sighting
-	if home, visible := found[subscription]; visible && home != r.ID.Tenant {
+	// For any other caller, another tenant's subscription stays unseen until the request lapses, as an unknown one does.
+	if home, visible := found[subscription]; visible && home != r.ID.Tenant && azure.RevealsWrongTenant(ctx) {
 		return finding{failure: &api.Failure{Code: azure.CodeWrongTenant, Message: fmt.Sprintf(
 			"The subscription %s has turned up in another tenant than this request's. If the template was deployed there, that delegation stands, and Tenantry does not look after it.", subscription)}}
-	} else if visible {
+	} else if home == r.ID.Tenant {
 		sighting, err = kinds.Sight(ctx, arm, r)
 	}
 	switch refusal := azure.AsError(err); {

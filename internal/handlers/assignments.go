@@ -93,7 +93,7 @@ func (c *Core) OffboardPrincipal(ctx context.Context, in api.OffboardPrincipalRe
 		return nil, err
 	}
 	requests, err := c.Intake.OffboardPrincipal(ctx, submission, in.PrincipalID)
-	answer := manyRequests(requests, "")
+	answer := c.manyRequests(ctx, requests, "")
 	if answer.Warnings = warnings; in.Params.DryRun {
 		return api.OffboardPrincipal200JSONResponse{ManyRequestsJSONResponse: answer}, err
 	}

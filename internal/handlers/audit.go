@@ -22,9 +22,9 @@ func (c *Core) ListEvents(ctx context.Context, in api.ListEventsRequestObject) (
 		return nil, err
 	}
 	events, cursor, err := c.Store.Events(ctx, visible, p.Subject, store.Page{Limit: p.Limit, Cursor: p.Cursor})
-	views := make([]api.Event, len(events))
+	views, shown := make([]api.Event, len(events)), c.concealing(ctx)
 	for i, event := range events {
-		views[i] = event.CloudEvent()
+		views[i] = shown.event(event)
 	}
 	return api.ListEvents200JSONResponse{Value: views, NextLink: edge.NextLink(ctx, cursor)}, err
 }

@@ -41,7 +41,7 @@ func (c *Customers) VerifyTenant(ctx context.Context, in api.VerifyTenantRequest
 	if in.Body == nil {
 		in.Body = &api.VerifyInput{}
 	}
-	verification, err := c.service.Verify(ctx, tenant, *in.Body)
+	verification, err := c.service.Verify(c.service.Planner.For(ctx, edge.Caller(ctx)), tenant, *in.Body)
 	return api.VerifyTenant200JSONResponse(verification), err
 }
 

@@ -22,7 +22,7 @@ func (h *Webhooks) ReceiveHook(ctx context.Context, in api.ReceiveHookRequestObj
 	if err != nil {
 		return nil, err
 	}
-	return api.ReceiveHook202JSONResponse{AcceptedJSONResponse: accepted(ctx, r)}, nil
+	return api.ReceiveHook202JSONResponse{AcceptedJSONResponse: accepted(ctx, concealing{}.request(r))}, nil
 }
 
 // ValidateHook implements api.StrictServerInterface.

@@ -21,10 +21,10 @@ func (c *Core) SubmitRequest(ctx context.Context, in api.SubmitRequestRequestObj
 		return nil, err
 	}
 	if in.Params.DryRun {
-		return api.SubmitRequest200JSONResponse{OneRequestJSONResponse: oneRequest(requests[0])}, nil
+		return api.SubmitRequest200JSONResponse{OneRequestJSONResponse: c.oneRequest(ctx, requests[0])}, nil
 	}
 	c.await(ctx, in.Params.Prefer, requests)
-	return api.SubmitRequest202JSONResponse{AcceptedJSONResponse: accepted(ctx, requests[0])}, nil
+	return api.SubmitRequest202JSONResponse{AcceptedJSONResponse: accepted(ctx, c.concealing(ctx).request(requests[0]))}, nil
 }
 
 // SubmitBatch implements api.StrictServerInterface.
@@ -36,10 +36,10 @@ func (c *Core) SubmitBatch(ctx context.Context, in api.SubmitBatchRequestObject)
 		return nil, err
 	}
 	if in.Params.DryRun {
-		return api.SubmitBatch200JSONResponse{ManyRequestsJSONResponse: manyRequests(requests, "")}, nil
+		return api.SubmitBatch200JSONResponse{ManyRequestsJSONResponse: c.manyRequests(ctx, requests, "")}, nil
 	}
 	c.await(ctx, in.Params.Prefer, requests)
-	return api.SubmitBatch202JSONResponse(manyRequests(requests, "")), nil
+	return api.SubmitBatch202JSONResponse(c.manyRequests(ctx, requests, "")), nil
 }
 
 // GetRequest implements api.StrictServerInterface.
@@ -50,7 +50,7 @@ func (c *Core) GetRequest(ctx context.Context, in api.GetRequestRequestObject) (
 	}
 	requests := []*governance.Request{r}
 	c.await(ctx, in.Params.Prefer, requests)
-	return api.GetRequest200JSONResponse{OneRequestJSONResponse: oneRequest(requests[0])}, nil
+	return api.GetRequest200JSONResponse{OneRequestJSONResponse: c.oneRequest(ctx, requests[0])}, nil
 }
 
 // ListRequests implements api.StrictServerInterface.
@@ -76,7 +76,7 @@ func (c *Core) ListRequests(ctx context.Context, in api.ListRequestsRequestObjec
 		return nil, err
 	}
 	requests, cursor, err := list(ctx, visible, filter, page)
-	return api.ListRequests200JSONResponse{ManyRequestsJSONResponse: manyRequests(requests, edge.NextLink(ctx, cursor))}, err
+	return api.ListRequests200JSONResponse{ManyRequestsJSONResponse: c.manyRequests(ctx, requests, edge.NextLink(ctx, cursor))}, err
 }
 
 // CancelRequest implements api.StrictServerInterface.
@@ -85,7 +85,7 @@ func (c *Core) CancelRequest(ctx context.Context, in api.CancelRequestRequestObj
 	if err != nil {
 		return nil, err
 	}
-	return api.CancelRequest200JSONResponse{OneRequestJSONResponse: oneRequest(r)}, nil
+	return api.CancelRequest200JSONResponse{OneRequestJSONResponse: c.oneRequest(ctx, r)}, nil
 }
 
 // ApproveRequest implements api.StrictServerInterface.
@@ -94,7 +94,7 @@ func (c *Core) ApproveRequest(ctx context.Context, in api.ApproveRequestRequestO
 	if err != nil {
 		return nil, err
 	}
-	return api.ApproveRequest200JSONResponse{OneRequestJSONResponse: oneRequest(r)}, nil
+	return api.ApproveRequest200JSONResponse{OneRequestJSONResponse: c.oneRequest(ctx, r)}, nil
 }
 
 // RejectRequest implements api.StrictServerInterface.
@@ -103,7 +103,7 @@ func (c *Core) RejectRequest(ctx context.Context, in api.RejectRequestRequestObj
 	if err != nil {
 		return nil, err
 	}
-	return api.RejectRequest200JSONResponse{OneRequestJSONResponse: oneRequest(r)}, nil
+	return api.RejectRequest200JSONResponse{OneRequestJSONResponse: c.oneRequest(ctx, r)}, nil
 }
 
 // RetryRequest implements api.StrictServerInterface.
@@ -114,7 +114,7 @@ func (c *Core) RetryRequest(ctx context.Context, in api.RetryRequestRequestObjec
 	}
 	requests := []*governance.Request{r}
 	c.await(ctx, in.Params.Prefer, requests)
-	return api.RetryRequest202JSONResponse{AcceptedJSONResponse: accepted(ctx, requests[0])}, nil
+	return api.RetryRequest202JSONResponse{AcceptedJSONResponse: accepted(ctx, c.concealing(ctx).request(requests[0]))}, nil
 }
 
 // requestID reads an id from a path. Text that is none gives the zero id, which no request has.
@@ -179,19 +179,19 @@ func settled(r *governance.Request) bool {
 	return governance.Final(r.Status) || governance.AwaitsPerson(r.Status)
 }
 
-func oneRequest(r *governance.Request) api.OneRequestJSONResponse {
-	return api.OneRequestJSONResponse(r.View())
+func (c *Core) oneRequest(ctx context.Context, r *governance.Request) api.OneRequestJSONResponse {
+	return api.OneRequestJSONResponse(c.concealing(ctx).request(r))
 }
 
-func manyRequests(requests []*governance.Request, nextLink string) api.ManyRequestsJSONResponse {
-	views := make([]api.Request, len(requests))
+func (c *Core) manyRequests(ctx context.Context, requests []*governance.Request, nextLink string) api.ManyRequestsJSONResponse {
+	views, shown := make([]api.Request, len(requests)), c.concealing(ctx)
 	for i, r := range requests {
-		views[i] = r.View()
+		views[i] = shown.request(r)
 	}
 	return api.ManyRequestsJSONResponse{Value: views, NextLink: nextLink}
 }
 
-func accepted(ctx context.Context, r *governance.Request) api.AcceptedJSONResponse {
-	url := edge.URL(ctx, "/v1/requests/"+r.ID.String())
-	return api.AcceptedJSONResponse{Body: r.View(), Headers: api.AcceptedResponseHeaders{Location: url, OperationLocation: url}}
+func accepted(ctx context.Context, view api.Request) api.AcceptedJSONResponse {
+	url := edge.URL(ctx, "/v1/requests/"+view.ID)
+	return api.AcceptedJSONResponse{Body: view, Headers: api.AcceptedResponseHeaders{Location: url, OperationLocation: url}}
 }

@@ -33,9 +33,9 @@ func (h *Rollouts) SubmitRollout(ctx context.Context, in api.SubmitRolloutReques
 func (h *Rollouts) ListRollouts(ctx context.Context, in api.ListRolloutsRequestObject) (api.ListRolloutsResponseObject, error) {
 	p := in.Params
 	rollouts, cursor, err := h.rollouts.List(ctx, edge.Caller(ctx), p.Status, p.Approvable, store.Page{Limit: p.Limit, Cursor: p.Cursor})
-	views := make([]api.Rollout, len(rollouts))
+	views, shown := make([]api.Rollout, len(rollouts)), h.core.concealing(ctx)
 	for i, r := range rollouts {
-		views[i] = rollout.Summary(r)
+		views[i] = shown.rollout(rollout.Summary(r))
 	}
 	return api.ListRollouts200JSONResponse{Value: views, NextLink: edge.NextLink(ctx, cursor)}, err
 }
@@ -50,19 +50,27 @@ func (h *Rollouts) GetRollout(ctx context.Context, in api.GetRolloutRequestObjec
 func (h *Rollouts) ListRolloutTargets(ctx context.Context, in api.ListRolloutTargetsRequestObject) (api.ListRolloutTargetsResponseObject, error) {
 	p := in.Params
 	targets, cursor, err := h.rollouts.Targets(ctx, edge.Caller(ctx), rolloutID(in.ID), p.Status, store.Page{Limit: p.Limit, Cursor: p.Cursor})
+	shown := h.core.concealing(ctx)
+	for i := range targets {
+		targets[i] = shown.target(targets[i])
+	}
 	return api.ListRolloutTargets200JSONResponse{Value: targets, NextLink: edge.NextLink(ctx, cursor)}, err
 }
 
 // ListRolloutPlans implements api.StrictServerInterface.
 func (h *Rollouts) ListRolloutPlans(ctx context.Context, in api.ListRolloutPlansRequestObject) (api.ListRolloutPlansResponseObject, error) {
 	plans, cursor, err := h.rollouts.Plans(ctx, edge.Caller(ctx), rolloutID(in.ID), store.Page{Limit: in.Params.Limit, Cursor: in.Params.Cursor})
+	shown := h.core.concealing(ctx)
+	for i := range plans {
+		plans[i].Steps = shown.steps(plans[i].Steps)
+	}
 	return api.ListRolloutPlans200JSONResponse{Value: plans, NextLink: edge.NextLink(ctx, cursor)}, err
 }
 
 // GetRolloutTarget implements api.StrictServerInterface.
 func (h *Rollouts) GetRolloutTarget(ctx context.Context, in api.GetRolloutTargetRequestObject) (api.GetRolloutTargetResponseObject, error) {
 	target, err := h.rollouts.Target(ctx, edge.Caller(ctx), rolloutID(in.ID), in.SubscriptionID)
-	return api.GetRolloutTarget200JSONResponse(target), err
+	return api.GetRolloutTarget200JSONResponse(h.core.concealing(ctx).target(target)), err
 }
 
 // ApproveRollout implements api.StrictServerInterface.
@@ -113,7 +121,8 @@ func (h *Rollouts) shown(ctx context.Context, prefer string) func(*store.Rollout
 		if err != nil {
 			return api.Rollout{}, err
 		}
-		return h.rollouts.View(ctx, edge.Caller(ctx), h.rollouts.Await(ctx, r, edge.Wait(prefer), h.core.Stopping))
+		view, err := h.rollouts.View(ctx, edge.Caller(ctx), h.rollouts.Await(ctx, r, edge.Wait(prefer), h.core.Stopping))
+		return h.core.concealing(ctx).rollout(view), err
 	}
 }
 

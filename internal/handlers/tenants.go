@@ -63,9 +63,9 @@ func (c *Core) OffboardTenant(ctx context.Context, in api.OffboardTenantRequestO
 	submission := intake.Submission{Caller: caller, DryRun: in.Params.DryRun, Key: key(ctx, in.Params.IdempotencyKey)}
 	requests, err := c.Intake.OffboardTenant(ctx, submission, in.TenantID, *in.Body)
 	if in.Params.DryRun {
-		return api.OffboardTenant200JSONResponse{ManyRequestsJSONResponse: manyRequests(requests, "")}, err
+		return api.OffboardTenant200JSONResponse{ManyRequestsJSONResponse: c.manyRequests(ctx, requests, "")}, err
 	}
-	return api.OffboardTenant202JSONResponse(manyRequests(requests, "")), err
+	return api.OffboardTenant202JSONResponse(c.manyRequests(ctx, requests, "")), err
 }
 
 // GetDiscovery implements api.StrictServerInterface.

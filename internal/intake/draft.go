@@ -70,7 +70,7 @@ func (in *Intake) Draft(ctx context.Context, s Submission) ([]Draft, error) {
 	if s.reviewed() {
 		ctx = azure.ReadSince(ctx, time.Now())
 	}
-	for i, planned := range in.Planner.Plan(ctx, in.readable(s.Caller), orders...) {
+	for i, planned := range in.Planner.Plan(in.Planner.For(ctx, s.Caller), in.readable(s.Caller), orders...) {
 		draft := &drafts[i]
 		draft.Kind, draft.Plan, draft.Problem = planned.Kind, planned.Plan, governance.AsProblem(planned.Err)
 		draft.planned = planned.Err == nil

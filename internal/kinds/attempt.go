@@ -17,6 +17,7 @@ type Attempt struct {
 	*Resource
 	Planner *Planner
 	Site    Site
+	Caller  governance.Caller
 	Plan    *governance.Plan
 	Step    governance.Step
 	// Progress and Before are the step and its assignment as the attempt found them. Before is empty if there is none.
@@ -35,7 +36,7 @@ type Attempt struct {
 // NewAttempt returns an attempt at a request's step, whose late values are bound.
 func (p *Planner) NewAttempt(l governance.Ledger, r *governance.Request, position int, step governance.Step) Attempt {
 	a := Attempt{
-		Resource: ResourceOf(step.Resource), Planner: p, Site: Site{p.Azure, l.Tenant(r.ID.Tenant)}, Plan: &r.Plan, Step: step,
+		Resource: ResourceOf(step.Resource), Planner: p, Site: Site{p.Azure, l.Tenant(r.ID.Tenant)}, Caller: r.Caller, Plan: &r.Plan, Step: step,
 		Progress: r.Progress[position], IsRepair: r.IsRepair(),
 		FollowsUpdate: slices.ContainsFunc(step.Needs, func(earlier int) bool {
 			needed := &r.Progress[earlier]
@@ -95,6 +96,7 @@ type Result struct {
 
 // Act makes the calls that the step's goal and phase ask for.
 func (a *Attempt) Act(ctx context.Context) Result {
+	ctx = a.Planner.For(ctx, a.Caller)
 	switch {
 	case a.Progress.Phase == governance.Polling || a.Progress.Phase == governance.Verifying:
 		return a.Resume(ctx, a)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 )
@@ -24,6 +25,8 @@ type Planner struct {
 	// Installation seeds the names of what Tenantry makes, and marks it as its own.
 	Installation uuid.UUID
 	Blueprints   Blueprints
+	// Rules say what a caller may learn of other tenants.
+	Rules *auth.Source
 	// Held reads an assignment, or nil, without its lock: enough to warn, to forecast,
 	// and to stand in for what Azure does not show yet.
 	Held func(context.Context, governance.AssignmentID) (*governance.Assignment, error)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/auth"
+	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
 )
@@ -131,6 +132,11 @@ func (f *follower) gather(ctx context.Context, r *store.Round) (parcels []parcel
 	}
 	for _, event := range events {
 		parcels = append(parcels, parcel{event: event})
+	}
+	if !f.Rules.Rules().ReadsAll(r.Owner) {
+		for i := range parcels {
+			parcels[i].event.Data.Error = azure.ConcealWrongTenant(parcels[i].event.Data.Error)
+		}
 	}
 	if result.LastEvent, result.Failures = r.Head, r.Failures; len(events) == limit {
 		result.LastEvent = events[limit-1].Sequence
