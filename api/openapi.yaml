@@ -386,7 +386,7 @@ paths:
       operationId: listBlueprints
       tags: [blueprints]
       summary: List blueprints
-      description: Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+      description: Every blueprint, newest first, without its content. Lists, drafts and diffs need `read` or `publishBlueprints` over all tenants.
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
@@ -463,7 +463,7 @@ paths:
       operationId: getBlueprintVersion
       tags: [blueprints]
       summary: Read a version
-      description: Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+      description: Its `properties` and `artifacts` are the whole definition, from which a client writes a folder. Whoever may request a `blueprintAssignment` may read a version and its schema, unless it has the id of a tenant in which they have no right, or of its subscriptions.
       parameters:
         - {name: name, in: path, required: true, description: "The blueprint's name, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintName"}}
         - {name: version, in: path, required: true, description: "A published version, in any letter case.", schema: {$ref: "#/components/schemas/BlueprintVersionName"}}

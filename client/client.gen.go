@@ -4306,7 +4306,7 @@ type ClientInterface interface {
 
 	// ListBlueprints List blueprints
 	//
-	// Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+	// Every blueprint, newest first, without its content. Lists, drafts and diffs need `read` or `publishBlueprints` over all tenants.
 	//
 	// Corresponds with GET /v1/blueprints (the `ListBlueprints` operationId).
 	ListBlueprints(ctx context.Context, params *ListBlueprintsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -4370,7 +4370,7 @@ type ClientInterface interface {
 
 	// GetBlueprintVersion Read a version
 	//
-	// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+	// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder. Whoever may request a `blueprintAssignment` may read a version and its schema, unless it has the id of a tenant in which they have no right, or of its subscriptions.
 	//
 	// Corresponds with GET /v1/blueprints/{name}/versions/{version} (the `GetBlueprintVersion` operationId).
 	GetBlueprintVersion(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -4930,7 +4930,7 @@ func (c *Client) GetAssignment(ctx context.Context, id PathID, reqEditors ...Req
 
 // ListBlueprints List blueprints
 //
-// Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+// Every blueprint, newest first, without its content. Lists, drafts and diffs need `read` or `publishBlueprints` over all tenants.
 //
 // Corresponds with GET /v1/blueprints (the `ListBlueprints` operationId).
 func (c *Client) ListBlueprints(ctx context.Context, params *ListBlueprintsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -5074,7 +5074,7 @@ func (c *Client) PublishBlueprint(ctx context.Context, name BlueprintName, param
 
 // GetBlueprintVersion Read a version
 //
-// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder. Whoever may request a `blueprintAssignment` may read a version and its schema, unless it has the id of a tenant in which they have no right, or of its subscriptions.
 //
 // Corresponds with GET /v1/blueprints/{name}/versions/{version} (the `GetBlueprintVersion` operationId).
 func (c *Client) GetBlueprintVersion(ctx context.Context, name BlueprintName, version BlueprintVersionName, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -9970,7 +9970,7 @@ type ClientWithResponsesInterface interface {
 
 	// ListBlueprintsWithResponse List blueprints
 	//
-	// Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+	// Every blueprint, newest first, without its content. Lists, drafts and diffs need `read` or `publishBlueprints` over all tenants.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -10042,7 +10042,7 @@ type ClientWithResponsesInterface interface {
 
 	// GetBlueprintVersionWithResponse Read a version
 	//
-	// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+	// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder. Whoever may request a `blueprintAssignment` may read a version and its schema, unless it has the id of a tenant in which they have no right, or of its subscriptions.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -13742,7 +13742,7 @@ func (c *ClientWithResponses) GetAssignmentWithResponse(ctx context.Context, id 
 
 // ListBlueprintsWithResponse List blueprints
 //
-// Every blueprint, newest first, without its content. Any right in any tenant allows reading blueprints.
+// Every blueprint, newest first, without its content. Lists, drafts and diffs need `read` or `publishBlueprints` over all tenants.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -13862,7 +13862,7 @@ func (c *ClientWithResponses) PublishBlueprintWithResponse(ctx context.Context, 
 
 // GetBlueprintVersionWithResponse Read a version
 //
-// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder.
+// Its `properties` and `artifacts` are the whole definition, from which a client writes a folder. Whoever may request a `blueprintAssignment` may read a version and its schema, unless it has the id of a tenant in which they have no right, or of its subscriptions.
 //
 // Returns a wrapper object for the known response body format(s).
 //

@@ -6,7 +6,7 @@ import (
 )
 
 func (s *service) wireBlueprints() error {
-	lib := library.New(s.Store)
+	lib := library.New(s.Store, s.Rules)
 	s.planner.Blueprints, s.Blueprints = lib, handlers.NewBlueprints(s.Core, lib)
 	return nil
 }

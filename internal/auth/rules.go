@@ -256,3 +256,8 @@ func (r *Rules) Has(c governance.Caller, t *governance.Tenant, rights ...Right) 
 
 // ReadsAll reports whether the caller may read every tenant, and so may learn which tenants there are.
 func (r *Rules) ReadsAll(c governance.Caller) bool { return r.Tenants(c, Read).All }
+
+// MayAskFor reports whether some rule lets the caller request or plan a kind, in whichever tenant.
+func (r *Rules) MayAskFor(c governance.Caller, kind api.Kind) bool {
+	return slices.ContainsFunc(r.held(&c, Request, Plan), func(g *grant) bool { return g.right == Plan || g.kinds.has(kind) })
+}

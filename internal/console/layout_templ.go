@@ -130,7 +130,7 @@ func layout(v *visit, section, title string, live bool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, name := range []string{"Requests", "Rollouts", "Access", "Tenants", "Blueprints"} {
+			for _, name := range v.sections() {
 				templ_7745c5c3_Err = tab(link(strings.ToLower(name)), name, section == name).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -80,7 +80,7 @@ func TestRequests(t *testing.T) {
 		for _, address := range []string{"/requests?status=x", "/requests?tenant=x", "/requests?cursor=x", "/rollouts?status=x", "/access?principal=x", "/blueprints/a%00", "/blueprints/%ff"} {
 			require.Equal(t, http.StatusBadRequest, asker.get(address).status, address)
 		}
-		for _, address := range []string{"/requests/x", "/rollouts/x", "/rollouts/x/targets/y", "/tenants/x", "/blueprints/x", "/static/x", "/access.csv"} {
+		for _, address := range []string{"/requests/x", "/rollouts/x", "/rollouts/x/targets/y", "/tenants/x", "/static/x", "/access.csv"} {
 			require.Equal(t, http.StatusNotFound, asker.get(address).status, address)
 		}
 	})

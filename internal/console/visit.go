@@ -156,6 +156,17 @@ func (v *visit) has(right auth.Right) bool {
 	return slices.ContainsFunc(v.rights, func(e api.Entitlement) bool { return slices.Contains(e.Rights, string(right)) })
 }
 
+// sections are those of the navigation bar that the user can open.
+func (v *visit) sections() []string {
+	sections := []string{"Requests", "Rollouts", "Access", "Tenants"}
+	if slices.ContainsFunc(v.rights, func(e api.Entitlement) bool {
+		return e.AllTenants && (slices.Contains(e.Rights, string(auth.Read)) || slices.Contains(e.Rights, string(auth.PublishBlueprints)))
+	}) {
+		sections = append(sections, "Blueprints")
+	}
+	return sections
+}
+
 func (v *visit) is(actor api.Actor) bool {
 	return v.caller.Principal == governance.Principal{TenantID: actor.TenantID, ObjectID: actor.ObjectID}
 }

@@ -43,6 +43,7 @@ func ofTenant(*stage) call        { return about(tailspin.ID().String()) }
 var (
 	readers   = [...]int{200, 200, 404, 200, 200}
 	listers   = [...]int{200, 200, 403, 200, 200}
+	auditors  = [...]int{200, 200, 403, 403, 403}
 	managers  = [...]int{200, 403, 404, 403, 403}
 	operators = [...]int{200, 403, 403, 403, 403}
 	approvers = [...]int{200, 403, 404, 403, 200}
@@ -88,15 +89,15 @@ var expectations = map[string]expectation{
 	"listAccess":        {readers, func(*stage) call { return call{query: "tenantId=" + tailspin.ID().String()} }},
 	"listAccessHistory": {listers, plain},
 
-	"listBlueprints":        {listers, plain},
+	"listBlueprints":        {auditors, plain},
 	"putBlueprint":          {[...]int{201, 403, 403, 403, 403}, func(*stage) call { return about(uuid.NewString()).with(emptyBlueprint) }},
-	"getBlueprint":          {listers, func(s *stage) call { return about(s.blueprint()) }},
+	"getBlueprint":          {auditors, func(s *stage) call { return about(s.blueprint()) }},
 	"deleteBlueprint":       {[...]int{204, 403, 403, 403, 403}, func(s *stage) call { return about(s.blueprint()) }},
 	"publishBlueprint":      {[...]int{201, 403, 403, 403, 403}, func(s *stage) call { return about(s.blueprint()).with(`{"version": "2"}`) }},
-	"listBlueprintVersions": {listers, func(s *stage) call { return about(s.blueprint()) }},
-	"getBlueprintVersion":   {listers, func(s *stage) call { return about(s.blueprint(), "1") }},
-	"getBlueprintSchema":    {listers, func(s *stage) call { return about(s.blueprint(), "1") }},
-	"diffBlueprintVersions": {listers, func(s *stage) call { return call{values: []string{s.blueprint(), "1"}, query: "from=1"} }},
+	"listBlueprintVersions": {auditors, func(s *stage) call { return about(s.blueprint()) }},
+	"getBlueprintVersion":   {auditors, func(s *stage) call { return about(s.blueprint(), "1") }},
+	"getBlueprintSchema":    {auditors, func(s *stage) call { return about(s.blueprint(), "1") }},
+	"diffBlueprintVersions": {auditors, func(s *stage) call { return call{values: []string{s.blueprint(), "1"}, query: "from=1"} }},
 
 	"submitRollout":      {[...]int{202, 403, 403, 202, 202}, func(*stage) call { return about().with(rollout("")) }},
 	"listRollouts":       {listers, plain},

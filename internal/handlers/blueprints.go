@@ -20,10 +20,10 @@ type Blueprints struct {
 // NewBlueprints returns the handlers of blueprints.
 func NewBlueprints(core *Core, lib *library.Library) *Blueprints { return &Blueprints{core, lib} }
 
-// mayRead lets in whoever has any right, since blueprints belong to no tenant.
-func (b *Blueprints) mayRead(ctx context.Context) error {
-	if b.core.Rules.Rules().Tenants(edge.Caller(ctx)).IsEmpty() {
-		return errNoRule
+func (b *Blueprints) mayBrowse(ctx context.Context) error {
+	if !b.library.MayBrowse(edge.Caller(ctx)) {
+		return governance.Refuse(governance.Forbidden, "", "Forbidden",
+			"A blueprint can be about any tenant, so this needs read or publishBlueprints over all tenants. To assign one, ask its publisher for the name and version.")
 	}
 	return nil
 }
@@ -38,7 +38,7 @@ func (b *Blueprints) mayWrite(ctx context.Context) error {
 
 // ListBlueprints implements api.StrictServerInterface.
 func (b *Blueprints) ListBlueprints(ctx context.Context, in api.ListBlueprintsRequestObject) (api.ListBlueprintsResponseObject, error) {
-	if err := b.mayRead(ctx); err != nil {
+	if err := b.mayBrowse(ctx); err != nil {
 		return nil, err
 	}
 	views, cursor, err := b.library.List(ctx, store.Page{Limit: in.Params.Limit, Cursor: in.Params.Cursor})
@@ -47,7 +47,7 @@ func (b *Blueprints) ListBlueprints(ctx context.Context, in api.ListBlueprintsRe
 
 // GetBlueprint implements api.StrictServerInterface.
 func (b *Blueprints) GetBlueprint(ctx context.Context, in api.GetBlueprintRequestObject) (api.GetBlueprintResponseObject, error) {
-	if err := b.mayRead(ctx); err != nil {
+	if err := b.mayBrowse(ctx); err != nil {
 		return nil, err
 	}
 	view, err := b.library.Get(ctx, in.Name)
@@ -88,7 +88,7 @@ func (b *Blueprints) PublishBlueprint(ctx context.Context, in api.PublishBluepri
 
 // ListBlueprintVersions implements api.StrictServerInterface.
 func (b *Blueprints) ListBlueprintVersions(ctx context.Context, in api.ListBlueprintVersionsRequestObject) (api.ListBlueprintVersionsResponseObject, error) {
-	if err := b.mayRead(ctx); err != nil {
+	if err := b.mayBrowse(ctx); err != nil {
 		return nil, err
 	}
 	views, cursor, err := b.library.Versions(ctx, in.Name, store.Page{Limit: in.Params.Limit, Cursor: in.Params.Cursor})
@@ -97,7 +97,7 @@ func (b *Blueprints) ListBlueprintVersions(ctx context.Context, in api.ListBluep
 
 // GetBlueprintVersion implements api.StrictServerInterface.
 func (b *Blueprints) GetBlueprintVersion(ctx context.Context, in api.GetBlueprintVersionRequestObject) (api.GetBlueprintVersionResponseObject, error) {
-	if err := b.mayRead(ctx); err != nil {
+	if err := b.library.MayUse(ctx, edge.Caller(ctx), in.Name, in.Version); err != nil {
 		return nil, err
 	}
 	view, err := b.library.Version(ctx, in.Name, in.Version)
@@ -106,16 +106,13 @@ func (b *Blueprints) GetBlueprintVersion(ctx context.Context, in api.GetBlueprin
 
 // GetBlueprintSchema implements api.StrictServerInterface.
 func (b *Blueprints) GetBlueprintSchema(ctx context.Context, in api.GetBlueprintSchemaRequestObject) (api.GetBlueprintSchemaResponseObject, error) {
-	if err := b.mayRead(ctx); err != nil {
-		return nil, err
-	}
-	schema, err := b.library.Schema(ctx, in.Name, in.Version)
+	schema, err := b.library.Schema(ctx, edge.Caller(ctx), in.Name, in.Version)
 	return api.GetBlueprintSchema200JSONResponse(schema), err
 }
 
 // DiffBlueprintVersions implements api.StrictServerInterface.
 func (b *Blueprints) DiffBlueprintVersions(ctx context.Context, in api.DiffBlueprintVersionsRequestObject) (api.DiffBlueprintVersionsResponseObject, error) {
-	if err := b.mayRead(ctx); err != nil {
+	if err := b.mayBrowse(ctx); err != nil {
 		return nil, err
 	}
 	diff, err := b.library.Diff(ctx, in.Name, in.Params.From, in.Version)

@@ -21,6 +21,7 @@ func NewRollouts(core *Core, rollouts *rollout.Service) *Rollouts { return &Roll
 
 // SubmitRollout implements api.StrictServerInterface.
 func (h *Rollouts) SubmitRollout(ctx context.Context, in api.SubmitRolloutRequestObject) (api.SubmitRolloutResponseObject, error) {
+	ctx = h.core.Intake.Planner.For(ctx, edge.Caller(ctx))
 	if in.Params.DryRun {
 		view, err := h.rollouts.DryRun(ctx, edge.Caller(ctx), in.Body)
 		return api.SubmitRollout200JSONResponse(view), err

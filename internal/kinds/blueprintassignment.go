@@ -18,7 +18,7 @@ import (
 
 // Blueprints is where published blueprints are kept, and what their assignments hold.
 type Blueprints interface {
-	// Compiled returns a published version, or nil if there is none.
+	// Compiled returns a published version, or nil if there is none that CallerIn the context may use.
 	Compiled(ctx context.Context, name, version string) (*blueprint.Blueprint, api.BlueprintVersion, error)
 	// Parts returns the assignments on which one has a hold.
 	Parts(context.Context, governance.AssignmentID) ([]*governance.Assignment, error)
@@ -144,7 +144,7 @@ func (b *assigning) readRequest() *blueprint.Blueprint {
 	if err != nil {
 		b.fail(err)
 	} else if compiled == nil {
-		b.fault("/version", "BlueprintNotFound", "There is no published version %q of a blueprint named %q. GET /v1/blueprints lists those that there are.", in.Version, in.Blueprint)
+		b.fault("/version", "BlueprintNotFound", "There is no published version %q of a blueprint named %q that you may use. Check both with its publisher, or in GET /v1/blueprints.", in.Version, in.Blueprint)
 	}
 	in.Blueprint, in.Version = published.Blueprint, published.Version
 	return compiled

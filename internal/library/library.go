@@ -10,9 +10,11 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/blueprint"
 	"github.com/tenantry/tenantry/internal/cache"
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
 )
 
@@ -31,9 +33,10 @@ var (
 	errNoVersion   = governance.NoSuch("version of a blueprint")
 )
 
-// Library reads and changes blueprints. Whether the caller may is for its user to check.
+// Library reads and changes blueprints. Whether the caller may is for its user to check, except in Compiled.
 type Library struct {
 	store *store.Store
+	rules *auth.Source
 	// compiled is by the version's id, since a deleted blueprint's name can be used again.
 	compiled cache.Cache[uuid.UUID, compiledVersion]
 }
@@ -41,11 +44,13 @@ type Library struct {
 type compiledVersion struct {
 	*blueprint.Blueprint
 	size int
+	// guids are all that its text has.
+	guids []uuid.UUID
 }
 
 // New returns a library.
-func New(db *store.Store) *Library {
-	return &Library{db, cache.Weighed[uuid.UUID](cachedBytes, func(c compiledVersion) int { return c.size })}
+func New(db *store.Store, rules *auth.Source) *Library {
+	return &Library{db, rules, cache.Weighed[uuid.UUID](cachedBytes, func(c compiledVersion) int { return c.size })}
 }
 
 // List returns a page of blueprints without their content, and the next page's cursor.
@@ -91,9 +96,9 @@ func (lib *Library) Version(ctx context.Context, name, version string) (api.Blue
 	return versionView(stored)
 }
 
-// Schema returns the JSON Schema of a version's parameters.
-func (lib *Library) Schema(ctx context.Context, name, version string) (schema api.BlueprintSchema, err error) {
-	compiled, _, err := lib.Compiled(ctx, name, version)
+// Schema returns the JSON Schema of the parameters of a version that the caller may use.
+func (lib *Library) Schema(ctx context.Context, caller governance.Caller, name, version string) (schema api.BlueprintSchema, err error) {
+	compiled, _, err := lib.compiledFor(ctx, caller, name, version)
 	if compiled, err = present(compiled, err, errNoVersion); err != nil {
 		return nil, err
 	}
@@ -125,6 +130,14 @@ func (lib *Library) Diff(ctx context.Context, name, from, to string) (api.Bluepr
 
 // Compiled implements kinds.Blueprints.
 func (lib *Library) Compiled(ctx context.Context, name, version string) (*blueprint.Blueprint, api.BlueprintVersion, error) {
+	return lib.compiledFor(ctx, kinds.CallerIn(ctx), name, version)
+}
+
+// compiledFor returns nil both for a version that is not there and for one that is hidden from the caller.
+func (lib *Library) compiledFor(ctx context.Context, caller governance.Caller, name, version string) (*blueprint.Blueprint, api.BlueprintVersion, error) {
+	if !lib.mayAssign(caller) {
+		return nil, api.BlueprintVersion{}, errMayNotAssign
+	}
 	stored, err := lib.store.VersionSummary(ctx, name, version)
 	if stored == nil {
 		return nil, api.BlueprintVersion{}, err
@@ -143,9 +156,15 @@ func (lib *Library) Compiled(ctx context.Context, name, version string) (*bluepr
 			// The pointers are not the caller's, and it passed these checks when it was published.
 			return compiledVersion{}, fmt.Errorf("version %s of the blueprint %s no longer compiles: %s", version, name, err.Error())
 		}
-		return compiledVersion{compiled, len(whole.Definition)}, nil
+		return compiledVersion{compiled, len(whole.Definition), guidsIn(whole.Definition, whole.Summary.ChangeNotes)}, nil
 	})
-	return compiled.Blueprint, stored.Summary, err
+	if err != nil {
+		return nil, api.BlueprintVersion{}, err
+	}
+	if hidden, err := lib.hiddenFrom(ctx, caller, compiled); hidden || err != nil {
+		return nil, api.BlueprintVersion{}, err
+	}
+	return compiled.Blueprint, stored.Summary, nil
 }
 
 var errReplaced = governance.Refuse(governance.Conflict, "", "BlueprintChanged", "The blueprint was deleted just now. Try again.")

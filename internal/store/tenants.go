@@ -28,6 +28,13 @@ func (s *Store) TenantWith(ctx context.Context, v Visible, subscription uuid.UUI
 		FROM tenants JOIN subscriptions USING (tenant_id) WHERE subscription_id = $1 AND NOT unreachable`, subscription)
 }
 
+// TenantsNamed returns the registered tenants whose own id, or a subscription's, is among these.
+func (s *Store) TenantsNamed(ctx context.Context, ids []uuid.UUID) ([]uuid.UUID, error) {
+	return collect(ctx, s, Everything, pgx.RowTo[uuid.UUID], `
+		SELECT tenant_id FROM tenants WHERE tenant_id = ANY($1)
+		UNION SELECT tenant_id FROM subscriptions WHERE subscription_id = ANY($1) AND NOT unreachable`, ids)
+}
+
 // Tenants returns a page of tenants, newest first, and the next page's cursor.
 func (s *Store) Tenants(ctx context.Context, v Visible, page Page) ([]*governance.Tenant, string, error) {
 	return newestFirst(ctx, s, searchIn(v), page, scanTenant, "SELECT "+tenantColumns+" FROM tenants", "position",

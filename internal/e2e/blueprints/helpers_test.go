@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantry/tenantry/examples"
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
@@ -129,3 +130,15 @@ func pointers(problem api.Problem) (all []string) {
 }
 
 func warnings(request api.Request) string { return strings.Join(request.Plan.Warnings, "\n") }
+
+// withDeployer starts a rig with a caller who may request anything in one tenant, at the scopes of this YAML.
+func withDeployer(t *testing.T, tenant rig.Tenant, scopes string) (*rig.Rig, *rig.User) {
+	r := rig.Start(t, rig.Rules(string(examples.Rules)+fmt.Sprintf(`
+  - name: deployers
+    callers: {tenant: %s, objectIds: [%s]}
+    tenants: [%s]
+    read: true
+    request: {kinds: "*", scopes: %s, roles: "*", principals: "*", policies: "*", privileged: true, maxDuration: unlimited, approval: none}
+`, rig.Tailspin.ID(), rig.Tailspin.User(5), tenant.ID(), scopes)))
+	return r, r.AsWith("requester", map[string]any{"oid": rig.Tailspin.User(5)})
+}

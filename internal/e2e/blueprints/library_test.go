@@ -36,7 +36,7 @@ func TestDraftsAndVersions(t *testing.T) {
 	require.Equal(t, first, rig.As[api.BlueprintVersion](publishDraft(r.Admin, "base", "v1", "Idempotency-Key", "k"), http.StatusCreated))
 	rig.As[api.BlueprintVersion](publishDraft(r.Admin, "base", "v2"), http.StatusCreated)
 
-	reader := r.As("requester")
+	reader := r.As("auditor")
 	require.Equal(t, first, rig.Get[api.BlueprintVersion](reader, path+"/versions/v1"))
 	require.Equal(t, "v2", rig.List[api.Blueprint](reader, "/v1/blueprints")[0].LatestVersion)
 	versions := rig.List[api.BlueprintVersion](reader, path+"/versions?limit=1")
@@ -50,7 +50,7 @@ func TestDraftsAndVersions(t *testing.T) {
 	for _, route := range []string{"/v1/blueprints", path, path + "/versions", path + "/versions/v1", path + "/versions/v1/schema", path + "/versions/v1/diff?from=v2"} {
 		r.As("outsider").Do(http.MethodGet, route, nil).Problem(http.StatusForbidden, "Forbidden")
 	}
-	for _, answer := range []rig.Answer{save(reader, "base", granting(rig.Owner)), publishDraft(r.As("auditor"), "base", "v3"), reader.Do(http.MethodDelete, path, nil)} {
+	for _, answer := range []rig.Answer{save(reader, "base", granting(rig.Owner)), publishDraft(r.As("requester"), "base", "v3"), reader.Do(http.MethodDelete, path, nil)} {
 		answer.Problem(http.StatusForbidden, "Forbidden")
 	}
 
