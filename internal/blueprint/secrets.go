@@ -21,6 +21,8 @@ type scrubber struct {
 	notes   faults
 	edits   int
 	visited map[string]bool // variables, by pointer
+	// feedsSuspect has, by suspectKey, the parameters that are passed on to one that is named like a secret.
+	feedsSuspect map[string]bool
 }
 
 // layer is the blueprint or a template: something that declares parameters and
@@ -39,7 +41,7 @@ func (def *Definition) removeSecrets() faults {
 		malformed.add(parametersPointer, CodeMalformed, "%v", err)
 		return malformed
 	}
-	s := scrubber{visited: map[string]bool{}}
+	s := scrubber{visited: map[string]bool{}, feedsSuspect: map[string]bool{}}
 	top := layer{body: object{"parameters": map[string]any(decodeObject(def.Properties.Parameters))}, pointer: "/properties"}
 	for _, name := range sortedKeys(def.Artifacts) {
 		artifact := def.Artifacts[name]
@@ -56,10 +58,10 @@ func (def *Definition) removeSecrets() faults {
 		}
 	}
 	s.declarations(top)
+	s.blueprintSuspects(top)
 	if s.edits > 0 {
 		def.Properties.Parameters = rawjson.Encode(top.body["parameters"])
 	}
-	s.suspects(top.body.object("parameters"))
 	def.Notes = s.notes
 	return malformed
 }
@@ -89,6 +91,7 @@ func (s *scrubber) deployment(outer layer, deployment object, name, pointer stri
 		malformed.add(inner.pointer+"/parameters", CodeMalformed, "%v", err)
 		return
 	}
+	s.templateSuspects(outer, inner, deployment.object("parameters"))
 	declared := inner.body.object("parameters")
 	unset := s.declarations(inner)
 	for _, parameter := range sortedKeys(declared) {
@@ -162,10 +165,36 @@ func (s *scrubber) admit(outer layer, passed any) bool {
 	case outer.byARM:
 		// Such as listKeys(...): the secret is worked out in Azure, and never seen here.
 		_, isText := value.(string)
-		return isText && len(template.Calls()) > 0 || onlyExpressions(value)
+		stays := isText && len(template.Calls()) > 0 || onlyExpressions(value)
+		if stays {
+			s.ingredients(outer, template)
+		}
+		return stays
 	}
 	s.dropDefaults(outer, template)
 	return false
+}
+
+// makesSecret matches the functions by which ARM fetches or generates a value.
+var makesSecret = regexp.MustCompile(`^(list\w*|reference|newguid|guid|uniquestring)$`)
+
+// ingredients makes secure what a template builds a secret from. If ARM or a secure
+// parameter supplies a part, that is the secret, and the rest is such as a server's name.
+func (s *scrubber) ingredients(l layer, secret *expr.Template) {
+	calls := secret.Calls()
+	if slices.ContainsFunc(calls, func(call expr.Call) bool {
+		return makesSecret.MatchString(call.Name) || call.Name == "parameters" && isSecure(l.body.object("parameters").object(call.Subject))
+	}) {
+		return
+	}
+	for _, call := range calls {
+		switch call.Name {
+		case "parameters":
+			s.promote(l, call.Subject)
+		case "variables":
+			s.variable(l, call.Subject)
+		}
+	}
 }
 
 func isBlank(value any) bool {
@@ -190,7 +219,7 @@ func (s *scrubber) promote(l layer, name string) {
 	secureType, ok := map[string]string{"string": "secureString", "object": "secureObject"}[strings.ToLower(declaration.text("type"))]
 	if ok {
 		declaration.set("type", secureType)
-		s.note(l.pointer+rawjson.Pointer("parameters", name), "%s feeds a secure parameter, so its type is now %s", name, secureType)
+		s.note(l.pointer+rawjson.Pointer("parameters", name), "%s holds a secret, so its type is now %s", name, secureType)
 	}
 }
 
@@ -210,7 +239,7 @@ func (s *scrubber) variable(l layer, name string) {
 		}
 		replacement := l.declare(spelled, secureType)
 		variables[spelled] = readParameter(replacement)
-		s.note(pointer, "%s feeds a secure parameter, so its value is not kept; it now comes from the new secure parameter %s", spelled, replacement)
+		s.note(pointer, "%s holds a secret, so its value is not kept; it now comes from the new secure parameter %s", spelled, replacement)
 	}
 }
 
@@ -269,18 +298,3 @@ func (s *scrubber) declarations(l layer) (unset map[string]bool) {
 
 // addedDescription describes, and so marks, the parameters that the scrubber adds.
 const addedDescription = "A secret, given as a Key Vault reference."
-
-var secretName = regexp.MustCompile(`(?i)(password|secret|connection.?string)$`)
-
-// suspects warns of plain strings that are named like secrets. A name proves
-// nothing, so they are left as they are.
-func (s *scrubber) suspects(declared object) {
-	for _, name := range sortedKeys(declared) {
-		declaration := asObject(declared[name])
-		choices, _ := declaration.get("allowedValues").([]any)
-		if strings.EqualFold(declaration.text("type"), "string") && len(choices) == 0 && secretName.MatchString(name) {
-			s.notes.add(parameterPointer(name)+"/type", CodeSecretSuspected,
-				"%s is a plain string, so its values are stored and shown; if it is a secret, make it a secureString", name)
-		}
-	}
-}

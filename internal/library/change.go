@@ -87,6 +87,7 @@ func (lib *Library) publish(ctx context.Context, caller governance.Caller, key s
 	if _, err := compile(draft.Definition); err != nil {
 		return false, err
 	}
+	withSecrets := holdsSecrets(draft.Definition)
 	err = lib.store.UpdateBlueprints(ctx, func(l store.BlueprintLedger) error {
 		if now := l.Draft(name); now == nil || now.ID != draft.ID {
 			return errReplaced
@@ -95,6 +96,10 @@ func (lib *Library) publish(ctx context.Context, caller governance.Caller, key s
 		if created = before == nil; !created && !params.Equal(before.Definition, draft.Definition) {
 			return governance.Refuse(governance.Conflict, "/version", "VersionExists",
 				"Version %s is published with other content, and a version never changes. Publish the draft as a new version.", before.Summary.Version)
+		}
+		if created && withSecrets {
+			return governance.Refuse(governance.Invalid, "", blueprint.CodeSecretExposed,
+				"The draft holds what looks like a secret, and a version never changes. Save the draft again, which takes that out, and then publish it.")
 		}
 		if created {
 			l.AddVersion(draft.ID, &store.Version{ID: governance.NewKey(), Definition: draft.Definition, Summary: api.BlueprintVersion{
@@ -106,6 +111,12 @@ func (lib *Library) publish(ctx context.Context, caller governance.Caller, key s
 		return nil
 	})
 	return created, err
+}
+
+// holdsSecrets reports whether Save would take anything out of a draft. An earlier release took out less.
+func holdsSecrets(draft json.RawMessage) bool {
+	definition, _ := blueprint.Parse(draft)
+	return definition == nil || slices.ContainsFunc(definition.Notes, func(note blueprint.Fault) bool { return note.Code == blueprint.CodeSecretDropped })
 }
 
 // Delete deletes a blueprint that is not assigned, with all its versions. A request

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -55,4 +56,29 @@ func TestATenantsStaffLearnNothingOfAnotherTenantFromBlueprints(t *testing.T) {
 	require.Contains(t, string(rig.Get[json.RawMessage](deployer, "/v1/blueprints/general/versions/1/schema")), "kv-app")
 	deployer.Apply(assign(t, rig.Tailspin, "general", "1", ""))
 	rig.Get[api.BlueprintVersion](r.As("auditor"), "/v1/blueprints/by-tenant/versions/1")
+}
+
+// G13
+func TestAPlainDefaultForAPasswordReachesNoVersion(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	const secret = "hunter2-do-not-keep"
+	body := definition(`"parameters":{"adminPassword":{"type":"string","defaultValue":"` + secret + `"}}`)
+	publish(r.Admin, "db", "1", body)
+
+	db, err := pgx.Connect(t.Context(), r.Info.DatabaseURL)
+	require.NoError(t, err)
+	defer db.Close(t.Context())
+	var rows string
+	require.NoError(t, db.QueryRow(t.Context(), "SELECT b::text || v::text FROM blueprints b, blueprint_versions v").Scan(&rows))
+	require.NotContains(t, rows, secret)
+
+	// An earlier release stored the draft and its version as they were sent.
+	_, err = db.Exec(t.Context(), "UPDATE blueprints SET definition = $1", body)
+	require.NoError(t, err)
+	_, err = db.Exec(t.Context(), "INSERT INTO blueprint_versions SELECT gen_random_uuid(), blueprint, 'old', 'old', summary, $1 FROM blueprint_versions", body)
+	require.NoError(t, err)
+	publishDraft(r.Admin, "db", "2").Problem(http.StatusUnprocessableEntity, "BlueprintSecretExposed")
+	rig.Get[api.BlueprintVersion](r.Admin, "/v1/blueprints/db/versions/old")
+	r.Admin.DryRun(assign(t, rig.Tailspin, "db", "old", ""))
 }
