@@ -26,7 +26,9 @@ type Policy struct {
 	// Roles are those that a definition's identity needs. An initiative's are its members'.
 	Roles []uuid.UUID
 	// Effect is as written, so it may be an expression.
-	Effect  string
+	Effect string
+	// Details is the then.details of a custom definition.
+	Details json.RawMessage
 	Members []Member
 	// Digest stands for all that a custom one does. It is the same for the body sent and the object that ARM shows.
 	Digest string
@@ -124,7 +126,7 @@ func ParsePolicy(id armid.ID, object json.RawMessage) (*Policy, error) {
 		})
 	}
 	if !isBuiltIn(id) {
-		policy.Digest = policy.digest(object)
+		policy.Digest, policy.Details = policy.digest(object), p.PolicyRule.Then.Details
 	}
 	return policy, nil
 }

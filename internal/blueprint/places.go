@@ -1,7 +1,6 @@
 package blueprint
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,106 +9,18 @@ import (
 	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
 
-// In a sketch of a value, unknown stands for any text, and unknownName for text without a slash.
-const (
-	unknown     = "\uFFFD"
-	unknownName = "\uFFFC"
-)
-
-// placer works out which subscriptions a template reaches. Only the start of an
-// id decides that, so it sketches values of which the rest is not known.
+// placer follows the fields and functions by which a template acts elsewhere.
+// Their values are sure to be ids, so one that is not known may lead anywhere.
 type placer struct {
 	*templateReader
 	survey *Survey
-	home   string
 	// at is the pointer of what is being looked at.
 	at string
 }
 
-func newPlacer(target Target, survey *Survey) *placer {
-	p := &placer{templateReader: newTemplateReader(target), survey: survey, home: "/subscriptions/" + target.SubscriptionID}
-	p.evaluator.Unknown = rawjson.Encode(unknown)
-	funcs := p.evaluator.Funcs
-	for _, name := range []string{"contains", "empty", "equals"} {
-		funcs[name] = ifKnown(funcs[name])
-	}
-	for _, name := range []string{"uniquestring", "guid", "copyindex"} {
-		funcs[name] = sketching(func([]string) string { return unknownName })
-	}
-	funcs["tolower"] = sketching(func(args []string) string { return strings.ToLower(args[0]) })
-	funcs["format"] = sketching(func(args []string) string {
-		start, _, more := strings.Cut(args[0], "{")
-		if more {
-			return start + unknown
-		}
-		return start
-	})
-	// A subscription can be named only before a resource group, and before a type.
-	funcs["resourceid"], funcs["subscriptionresourceid"] = p.resourceID(2), p.resourceID(1)
-	funcs["extensionresourceid"] = sketching(func(args []string) string { return args[0] })
-	funcs["tenantresourceid"] = sketching(func([]string) string { return "/" })
-	funcs["managementgroupresourceid"] = funcs["tenantresourceid"]
-	funcs["resourcegroup"] = constant(object{"id": p.home, "name": unknownName, "location": unknownName})
-	funcs["deployment"] = constant(object{"name": unknownName})
-	funcs["createobject"] = func(args []expr.Value) (expr.Value, error) {
-		members := map[string]json.RawMessage{}
-		for i := 0; i+1 < len(args); i += 2 {
-			key := sketchOf(args[i].JSON)
-			if !certain(key) {
-				return expr.Value{}, expr.ErrLater
-			}
-			members[key] = args[i+1].JSON
-		}
-		return expr.Value{JSON: rawjson.Encode(members)}, nil
-	}
-	return p
-}
-
-func certain(sketch string) bool { return !strings.ContainsAny(sketch, unknown+unknownName) }
-
-func sketchOf(value json.RawMessage) string {
-	if text, ok := rawjson.Text(value); ok {
-		return text
-	}
-	return unknown
-}
-
-func constant(value object) expr.Func {
-	return func([]expr.Value) (expr.Value, error) { return expr.Value{JSON: rawjson.Encode(value)}, nil }
-}
-
-func ifKnown(function expr.Func) expr.Func {
-	return func(args []expr.Value) (expr.Value, error) {
-		if slices.ContainsFunc(args, func(arg expr.Value) bool { return !certain(string(arg.JSON)) }) {
-			return expr.Value{}, expr.ErrLater
-		}
-		return function(args)
-	}
-}
-
-// sketching makes a Func of a function of sketches. It is given at least one.
-func sketching(function func([]string) string) expr.Func {
-	return func(args []expr.Value) (expr.Value, error) {
-		sketches := make([]string, max(len(args), 1))
-		for i, arg := range args {
-			sketches[i] = sketchOf(arg.JSON)
-		}
-		return expr.Value{JSON: rawjson.Encode(function(sketches))}, nil
-	}
-}
-
-// resourceID sketches a function whose type comes at a position if a subscription comes first, and else earlier.
-func (p *placer) resourceID(typeAt int) expr.Func {
-	return sketching(func(args []string) string {
-		if len(args) < typeAt+2 || slices.ContainsFunc(args[:typeAt], func(arg string) bool { return strings.Contains(arg, "/") }) {
-			return p.home + "/" + unknown
-		}
-		return "/subscriptions/" + args[0] + "/" + unknown
-	})
-}
-
 // follow notes what a resource reaches: where it is deployed, the vaults that it takes secrets from, and what it reads.
-func (p *placer) follow(scope *templateScope, resource, properties object, deployment bool, at string) {
+// It returns where the resource goes, given where its template does.
+func (p *placer) follow(scope *templateScope, to destination, resource, properties object, deployment bool, at string) destination {
 	for key, value := range resource {
 		if !strings.EqualFold(key, "resources") && (!deployment || !strings.EqualFold(key, "properties")) {
 			p.followReads(scope, value, at)
@@ -117,11 +28,14 @@ func (p *placer) follow(scope *templateScope, resource, properties object, deplo
 	}
 	p.at = at
 	p.place(p.sketch(scope, resource.get("scope")))
-	if subscription := p.sketch(scope, resource.get("subscriptionId")); subscription != "" {
-		p.place("/subscriptions/" + subscription)
+	if subscription, group := p.sketch(scope, resource.get("subscriptionId")), p.sketch(scope, resource.get("resourceGroup")); subscription+group != "" {
+		if to.group = group; subscription != "" {
+			to.subscription = subscription
+		}
+		p.place(to.id())
 	}
 	if !deployment {
-		return
+		return to
 	}
 	p.followReads(scope, properties.get("parameters"), at)
 	passed := decodeObject(p.evaluate(scope, properties.get("parameters")))
@@ -133,6 +47,7 @@ func (p *placer) follow(scope *templateScope, resource, properties object, deplo
 			p.place(sketchOf(rawjson.Encode(asObject(reference).object("keyVault").get("id"))))
 		}
 	}
+	return to
 }
 
 func (p *placer) followGrant(scope *templateScope, properties object, at string) {
@@ -171,17 +86,10 @@ func (p *placer) followReads(scope *templateScope, tree any, at string) {
 	}
 }
 
-// sketch is empty for a field that is not there.
-func (p *placer) sketch(scope *templateScope, field any) string {
-	if field == nil {
-		return ""
-	}
-	return sketchOf(p.evaluate(scope, field))
-}
-
 // place notes where the sketch of an id leads. One that is relative stays in the deployment's own scope.
 func (p *placer) place(id string) {
-	first, rest, more := strings.Cut(strings.TrimLeft(strings.ToLower(id), "/ "), "/")
+	path := strings.TrimLeft(id, "/ ")
+	first, rest, more := strings.Cut(strings.ToLower(path), "/")
 	second, _, _ := strings.Cut(rest, "/")
 	start := first
 	if cut := strings.IndexAny(first, unknown+unknownName); cut >= 0 {
@@ -189,11 +97,15 @@ func (p *placer) place(id string) {
 	}
 	mayBe := func(word string) bool { return first == word || !certain(first) && strings.HasPrefix(word, start) }
 	switch {
-	case id == "", strings.EqualFold("/"+first+"/"+second, p.home), !more && first != "" && !strings.Contains(first, unknown):
+	case id == "", !more && first != "" && !strings.Contains(first, unknown):
 	case first == "subscriptions" && guid.MatchString(second):
-		p.survey.Reaches = append(p.survey.Reaches, "/subscriptions/"+second)
-	case first == "", first == "providers", first == "microsoft.management":
-		p.survey.Above = append(p.survey.Above, p.at)
+		scope := knownScope(path)
+		p.survey.reach(scope)
+		p.survey.ActsIn = append(p.survey.ActsIn, scope.Container())
+	case first == "microsoft.management":
+		p.survey.reachAbove(knownScope("providers/"+path), p.at)
+	case first == "", first == "providers":
+		p.survey.reachAbove(knownScope(path), p.at)
 	case slices.ContainsFunc([]string{"subscriptions", "providers", "microsoft.management"}, mayBe):
 		p.survey.Unplaced = append(p.survey.Unplaced, p.at)
 	}

@@ -6,11 +6,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/blueprint"
 	"github.com/tenantry/tenantry/internal/params"
 )
+
+var atHome = blueprint.Target{SubscriptionID: "11111111-1111-4000-8000-000000000001"}
 
 func TestWhereATemplateReaches(t *testing.T) {
 	t.Parallel()
@@ -19,13 +23,13 @@ func TestWhereATemplateReaches(t *testing.T) {
 		survey := blueprint.Node{
 			Template:   []byte(`{"variables":{"name":"[replace(parameters('late'), '-', '')]"},"resources":[{` + resource + `}]}`),
 			Parameters: params.Values{"other": fmt.Appendf(nil, "%q", other), "late": nil},
-		}.Survey(target)
+		}.Survey(atHome)
 		switch {
 		case len(survey.Unplaced) > 0:
 			return "unknown"
 		case len(survey.Above) > 0:
 			return "above"
-		case slices.Contains(survey.Reaches, "/subscriptions/"+other):
+		case slices.ContainsFunc(survey.Reaches, armid.SubscriptionScope(uuid.MustParse(other)).Contains):
 			return "other"
 		}
 		return "home"

@@ -1,12 +1,16 @@
 package blueprint
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/params"
 	"github.com/tenantry/tenantry/internal/params/expr"
 	"github.com/tenantry/tenantry/internal/params/rawjson"
@@ -21,6 +25,8 @@ type TemplateRole struct {
 	PrincipalID      string `json:"principalId"`
 	// Scope is the resource's own scope field, and is empty if it has none.
 	Scope string `json:"scope,omitempty"`
+	// DeployedTo is the scope that its template is deployed to, as far as that is known.
+	DeployedTo armid.Scope `json:"deployedTo"`
 	// CrossTenant is set if it names a managed identity, as a grant through Lighthouse must.
 	CrossTenant bool `json:"crossTenant,omitempty"`
 	// Conditional is set if a condition or a loop decides how often it is deployed.
@@ -41,26 +47,59 @@ type Survey struct {
 	Unplaced, Above []string
 	// Actions are the writes that it is sure to need, besides those of its roles.
 	Actions []string
-	// Reaches holds the scopes that it names as places to deploy to or to read from.
-	Reaches []string
+	// Reaches holds the scopes that it deploys to, reads from or gives to its resources.
+	Reaches []armid.Scope
+	// ActsIn holds the subscriptions of those that it deploys to or reads from.
+	ActsIn []armid.Scope
+	// Mentions holds the subscriptions that it names otherwise, as in a role's id or a default that is not used.
+	Mentions []armid.Scope
+}
+
+// reach passes over the all-zero GUID, which Microsoft's samples have for "no subscription".
+func (s *Survey) reach(scope armid.Scope) {
+	if subscription, _ := scope.Subscription(); subscription != uuid.Nil {
+		s.Reaches = append(s.Reaches, scope)
+	}
+}
+
+func (s *Survey) mention(scope armid.Scope) {
+	if subscription, _ := scope.Subscription(); subscription != uuid.Nil {
+		s.Mentions = append(s.Mentions, scope.Container())
+	}
+}
+
+// reachAbove keeps a management group's definition as a mere reference, which any subscription under it may use.
+func (s *Survey) reachAbove(scope armid.Scope, at string) {
+	if s.Above = append(s.Above, at); !definitionID.MatchString(scope.String()) {
+		s.Reaches = append(s.Reaches, scope)
+	}
+}
+
+// SortedScopes sorts scopes, and drops repeats.
+func SortedScopes(scopes []armid.Scope) []armid.Scope {
+	slices.SortFunc(scopes, func(a, b armid.Scope) int {
+		return cmp.Or(cmp.Compare(a.Key(), b.Key()), cmp.Compare(a.String(), b.String()))
+	})
+	return slices.CompactFunc(scopes, armid.Scope.Equal)
 }
 
 // Survey looks into a template's node. Its deferred and secure parameters count as not known.
 func (n Node) Survey(target Target) Survey {
+	f := newSurveyor(target, unknown)
 	values := params.Values{}
 	maps.Copy(values, n.Parameters)
-	for _, name := range append(sortedKeys(n.Deferred), sortedKeys(n.References)...) {
+	for name := range n.Deferred {
 		values[name] = nil
 	}
-	f := &surveyor{templateReader: newTemplateReader(target)}
-	body := decodeObject(n.Template)
-	f.places = newPlacer(target, &f.Survey)
-	f.walk(body, "", &templateScope{template: body, given: values}, false)
-	for _, list := range []*[]string{&f.Actions, &f.Reaches, &f.Unplaced, &f.Above} {
-		slices.Sort(*list)
-		*list = slices.Compact(*list)
+	for name, reference := range n.References {
+		values[name] = nil
+		f.places.at = rawjson.Pointer("parameters", name)
+		f.places.place(reference.KeyVault.ID)
 	}
-	return f.Survey
+	body, to := decodeObject(n.Template), destination{target.SubscriptionID, n.ResourceGroup}
+	f.mentionAll(map[string]any(body))
+	f.walk(body, "", &templateScope{template: body, given: values, destination: to}, to, false)
+	return f.sorted()
 }
 
 // templateScope is what parameters() and variables() mean in one template.
@@ -70,6 +109,8 @@ type templateScope struct {
 	// passed and outer are set for a nested template, in place of given.
 	passed object
 	outer  *templateScope
+	// destination is what subscription(), resourceGroup() and resourceId() go by.
+	destination destination
 }
 
 type memoKey struct {
@@ -81,6 +122,23 @@ type surveyor struct {
 	Survey
 	*templateReader
 	places *placer
+	ids    *idFinder
+}
+
+func newSurveyor(target Target, evaluatedID string) *surveyor {
+	f := &surveyor{templateReader: newTemplateReader(target)}
+	f.places = &placer{templateReader: newSketcher(target, evaluatedID), survey: &f.Survey}
+	f.ids = newIDFinder(newSketcher(target, evaluatedID), &f.Survey)
+	return f
+}
+
+func (s *Survey) sorted() Survey {
+	for _, list := range []*[]string{&s.Actions, &s.Hidden, &s.Unplaced, &s.Above} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	s.Reaches, s.ActsIn, s.Mentions = SortedScopes(s.Reaches), SortedScopes(s.ActsIn), SortedScopes(s.Mentions)
+	return *s
 }
 
 // templateReader evaluates a template's expressions.
@@ -160,7 +218,9 @@ func (f *templateReader) text(scope *templateScope, parent object, key string) s
 	return parent.text(key)
 }
 
-func (f *surveyor) walk(template object, pointer string, scope *templateScope, conditional bool) {
+// walk surveys a template that is deployed to a destination. Its expressions may go by its parent's.
+func (f *surveyor) walk(template object, pointer string, scope *templateScope, to destination, conditional bool) {
+	f.ids.inTemplate(scope, template, pointer)
 	f.places.followReads(scope, template.get("outputs"), pointer+"/outputs")
 	eachResource(template, pointer, func(resource object, at string) {
 		resourceType := strings.TrimRight(f.text(scope, resource, "type"), "/")
@@ -172,8 +232,10 @@ func (f *surveyor) walk(template object, pointer string, scope *templateScope, c
 		conditional := conditional || resource.get("condition") != nil || resource.get("copy") != nil
 		nested := strings.EqualFold(resourceType, deploymentType)
 		deployed := string(f.evaluate(scope, resource.get("condition"))) != "false"
+		to := to
 		if deployed {
-			f.places.follow(scope, resource, properties, nested, at)
+			to = f.places.follow(scope, to, resource, properties, nested, at)
+			f.ids.inResource(scope, resource, nested, at)
 		}
 		if resource.get("existing") == true {
 			return
@@ -189,10 +251,10 @@ func (f *surveyor) walk(template object, pointer string, scope *templateScope, c
 				f.Unplaced = append(f.Unplaced, at)
 			}
 		case nested:
-			f.walk(properties.object("template"), at+"/properties/template", scope.nest(properties), conditional)
+			f.walk(properties.object("template"), at+"/properties/template", scope.nest(properties, to), to, conditional)
 		case slices.Contains(grantTypes, leaf):
 			role := TemplateRole{
-				Pointer: at, Type: resourceType, Conditional: conditional, Scope: f.text(scope, resource, "scope"),
+				Pointer: at, Type: resourceType, Conditional: conditional, Scope: f.text(scope, resource, "scope"), DeployedTo: knownScope(to.id()),
 				RoleDefinitionID: f.text(scope, properties, "roleDefinitionId"), PrincipalID: f.text(scope, properties, "principalId"),
 			}
 			if role.Scope == "" {
@@ -228,12 +290,17 @@ func writeAction(resourceType string) string {
 const GroupWrite = "Microsoft.Resources/subscriptions/resourceGroups/write"
 
 // nest returns the scope of a nested template, which by default is the outer one.
-func (s *templateScope) nest(deployment object) *templateScope {
+func (s *templateScope) nest(deployment object, to destination) *templateScope {
 	inner := strings.EqualFold(deployment.object("expressionEvaluationOptions").text("scope"), "inner")
 	if !inner && s.template.get("languageVersion") == nil {
 		return s
 	}
-	nested := &templateScope{template: deployment.object("template"), passed: deployment.object("parameters"), outer: s}
+	return s.inner(deployment, to)
+}
+
+// inner returns the scope of a nested template that has its own parameters and variables.
+func (s *templateScope) inner(deployment object, to destination) *templateScope {
+	nested := &templateScope{template: deployment.object("template"), passed: deployment.object("parameters"), outer: s, destination: to}
 	if nested.passed == nil && deployment.get("parameters") != nil || deployment.get("parametersLink") != nil {
 		nested.template = nil // its defaults may be overridden by values that cannot be seen
 	}

@@ -28,6 +28,9 @@ func (p *Planner) bind(request governance.RequestID, step governance.Step, outpu
 		}
 		step.Body = setMember(step.Body, strings.Split(late.Pointer, "/")[1:], value)
 	}
+	if lateReach := ResourceOf(step.Resource).lateReach; lateReach != nil && hasLateParameters(&step) {
+		step.Reaches = outside(step.Scope, step.Reaches, lateReach(request.Tenant, &step))
+	}
 	if identify := ResourceOf(step.Resource).identify; step.Name == "" && identify != nil {
 		if err := identify(p, request, &step); err != nil {
 			return step, err

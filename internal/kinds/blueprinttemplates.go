@@ -1,17 +1,13 @@
 package kinds
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
@@ -73,70 +69,6 @@ func (b *assigning) addTemplate(n *blueprint.Node, scope armid.Scope, part gover
 	part.Privilege = "it deploys a template, which can do anything"
 	b.surveyTemplate(n, scope, &part)
 	b.sources[n.Name] = source{Stack: b.addStack(n, scope, part, wanted)}
-}
-
-// surveyTemplate checks and shows what can be seen of a template. Its roles go on the step, for the rules to judge.
-func (b *assigning) surveyTemplate(n *blueprint.Node, scope armid.Scope, step *governance.Step) {
-	survey := n.Survey(b.site)
-	for _, action := range survey.Actions {
-		b.need("/scope", scope, action)
-	}
-	for _, text := range survey.Reaches {
-		// ARM refuses what is no scope.
-		if reached, err := armid.ParseScope(text); err == nil {
-			b.atHome("/version", reached)
-		}
-	}
-	for _, written := range survey.Roles {
-		// What is not known is the zero GUID, which only a rule for all roles or principals covers.
-		id, _ := armid.ParseGUID(path.Base(written.RoleDefinitionID))
-		principal, _ := armid.ParseGUID(written.PrincipalID)
-		step.Roles, step.Principals, step.MaybeGroup = append(step.Roles, id), append(step.Principals, principal), true
-		if principal != uuid.Nil {
-			b.notOurselves("/version", principal)
-		}
-		b.showTemplateRole(scope, written, id)
-	}
-	// The managing tenant's own token is the one that reaches every customer.
-	manager, _ := b.Azure.ManagingTenant(b.Tenant)
-	if len(survey.Unplaced) > 0 && (b.Tenant.Lighthouse() || manager == b.Tenant.ID) {
-		b.fault("/version", "SubscriptionUnknown",
-			"The subscription that its template reaches at %s cannot be worked out, and through Lighthouse it could be another customer's. "+
-				"Build the id with resourceId or pass it whole as a parameter of the blueprint, and write linked templates inline.",
-			strings.Join(survey.Unplaced, ", "))
-	}
-	if len(survey.Above) > 0 && b.Tenant.Lighthouse() {
-		b.fault("/version", "AboveSubscription",
-			"At %s its template reaches above the subscriptions, which through Lighthouse is the managing tenant. Take that out, or reach the tenant directly.",
-			strings.Join(survey.Above, ", "))
-	}
-	if unseen := sortedSet(slices.Concat(survey.Hidden, survey.Unplaced)); len(unseen) > 0 {
-		b.warn("The plan cannot see all that its template does at %s.", strings.Join(unseen, ", "))
-	}
-}
-
-func (b *assigning) showTemplateRole(scope armid.Scope, written blueprint.TemplateRole, id uuid.UUID) {
-	name, sure := "the role "+written.RoleDefinitionID, !written.Conditional
-	if id != uuid.Nil {
-		// A template may define the role itself, so one that is not found is no fault.
-		if role, err := b.arm.Role(b.ctx, b.subscription, id); b.answered("/version", err) && role != nil {
-			if name = fmt.Sprintf("the role %s (%s)", strings.TrimSpace(role.Name), id); sure && written.CrossTenant && b.Tenant.Lighthouse() {
-				b.roleDelegated("/version", scope, role)
-			}
-		}
-	}
-	verb := "may grant"
-	switch {
-	case !sure:
-	case !b.Tenant.Lighthouse():
-		b.need("/scope", scope, grantAction)
-	case !written.CrossTenant:
-		b.refuseOrdinaryGrant(name)
-	}
-	if sure {
-		verb = "grants"
-	}
-	b.warn("Its template %s %s to %s, at %s (%s).", verb, name, written.PrincipalID, cmp.Or(written.Scope, "the scope that it deploys to"), written.Pointer)
 }
 
 // groupTemplate declares a resource group. Deploying it replaces the group's tags, so it is given those that are there.

@@ -31,6 +31,9 @@ type planning struct {
 	kinds    []*governance.Kind
 	done     chan struct{}
 
+	// replacement, if set, is looked up in place of the definition that has its id.
+	replacement *azure.Policy
+
 	// root is the pointer to the kind's field. Fields are named from there.
 	root   string
 	plan   governance.Plan
@@ -150,8 +153,15 @@ func (p *planning) id(field, text string, types ...armid.Type) (armid.ID, bool) 
 // atHome reports whether a scope belongs to the request's tenant. One Lighthouse
 // token reaches every customer, so ARM would not catch a mix-up.
 func (p *planning) atHome(field string, scope armid.Scope) bool {
-	_, err := p.arm.Home(p.ctx, scope)
-	return p.delegatedEarlier(scope, err) || p.answered(field, err)
+	return p.answered(field, p.home(scope))
+}
+
+// home returns why a scope is not the tenant's, or nil.
+func (p *planning) home(scope armid.Scope) error {
+	if _, err := p.arm.Home(p.ctx, scope); !p.delegatedEarlier(scope, err) {
+		return err
+	}
+	return nil
 }
 
 // longestTerm keeps ends within what every store and client can represent.

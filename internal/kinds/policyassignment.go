@@ -98,6 +98,9 @@ func (p *planning) assignPolicy(scope armid.Scope, in api.PolicyAssignment, base
 	if identity.Type == api.IdentityTypeUserAssigned {
 		step.Privilege = "it attaches an identity that exists, with whatever rights that has"
 	}
+	if identity.Type != api.IdentityTypeNone {
+		p.holdAssignedPolicy(use, identity, &step)
+	}
 	position = p.add(step)
 	grants := p.grantIdentity(position, identity)
 	if remediate {
@@ -144,7 +147,8 @@ var policyAssignments = &Resource{
 		}
 		return encode(spec)
 	},
-	weakens: weakensPolicy,
+	weakens:   weakensPolicy,
+	lateReach: latePolicyReach,
 }
 
 // weakensPolicy treats as weakening whatever cannot be shown not to: any

@@ -58,8 +58,7 @@ func planPolicyDefinition(p *planning) {
 	if !p.ok() || !p.mayWrite(id) {
 		return
 	}
-	p.replacedDefinition(id, declared)
-	p.addDefinition(api.KindPolicyDefinition, id, "Policy definition", in.DisplayName, encode(envelope[definedPolicy]{Properties: wanted}), nil)
+	p.addDefinition(api.KindPolicyDefinition, id, "Policy definition", in.DisplayName, encode(envelope[definedPolicy]{Properties: wanted}), p.replacedDefinition(id, declared), nil)
 }
 
 // definition checks and completes what a definition and an initiative share. The declarations are nil if they cannot be read.
@@ -116,14 +115,18 @@ func (p *planning) replacedDefinition(id armid.ID, declared *params.Declarations
 }
 
 // addDefinition leaves the step's Spec to be derived, since a body can take a megabyte.
-func (p *planning) addDefinition(kind api.Kind, id armid.ID, noun, displayName string, body json.RawMessage, uses []governance.AssignmentID) {
+func (p *planning) addDefinition(kind api.Kind, id armid.ID, noun, displayName string, body json.RawMessage, replaced *azure.Policy, uses []governance.AssignmentID) {
 	if len(body) > largestPolicyBody {
 		p.fault("", "DefinitionTooLarge", "It takes %d bytes, and Azure allows %d. Split it.", len(body), largestPolicyBody)
 	}
-	p.target(p.add(governance.Step{Uses: uses, Object: governance.Object{
+	step := governance.Step{Uses: uses, Object: governance.Object{
 		Kind: kind, Resource: id.Type, Scope: id.Scope, Name: id.Name, Body: body, Policy: id.String(),
 		Summary: fmt.Sprintf("%s %q", noun, cmp.Or(displayName, id.Name)),
-	}}))
+	}}
+	if replaced != nil && p.ok() {
+		p.holdDefinition(replaced, &step)
+	}
+	p.target(p.add(step))
 }
 
 var policyDefinitions = definitionResource[api.PolicyDefinition](armid.PolicyDefinition,

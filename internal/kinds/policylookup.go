@@ -77,7 +77,9 @@ func (p *planning) policies(field string, ids ...armid.ID) ([]*azure.Policy, boo
 	var toRead []armid.ID
 	var places []int
 	for i, id := range ids {
-		if isCustom(id) {
+		if p.replacement != nil && p.replacement.ID.Key() == id.Key() {
+			found[i] = p.replacement
+		} else if isCustom(id) {
 			found[i] = parse(id, p.inBatch(id))
 		}
 		if found[i] == nil {

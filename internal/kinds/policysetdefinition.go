@@ -60,8 +60,9 @@ func planPolicySetDefinition(p *planning) {
 		return
 	}
 	uses := p.checkMembers(id.Scope, ids, wanted.Members, declared)
-	nameMembers(wanted.Members, ids, references, p.replacedDefinition(id, declared))
-	p.addDefinition(api.KindPolicySetDefinition, id, "Initiative", in.DisplayName, encode(envelope[definedInitiative]{Properties: wanted}), uses)
+	replaced := p.replacedDefinition(id, declared)
+	nameMembers(wanted.Members, ids, references, replaced)
+	p.addDefinition(api.KindPolicySetDefinition, id, "Initiative", in.DisplayName, encode(envelope[definedInitiative]{Properties: wanted}), replaced, uses)
 }
 
 // wrapEach returns bare or wrapped values as ARM takes them.

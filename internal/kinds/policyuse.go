@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -29,6 +30,8 @@ type memberUse struct {
 	referenceID string
 	pinnedPolicy
 	values params.Values
+	// passed is what its initiative passes to it, as written. It is nil for a single definition.
+	passed map[string]json.RawMessage
 }
 
 // applyPolicy works out what a policy and its members receive from an assignment, and what is wrong with that.
@@ -67,13 +70,17 @@ func (p *planning) applyPolicy(field string, policy *pinnedPolicy, in *api.Polic
 			p.fault(field, "PolicyNotFound", "The initiative's member %s does not exist.", member.Definition)
 			continue
 		}
+		passed := member.Parameters
+		if passed == nil {
+			passed = members{}
+		}
 		for _, version := range overridden(in.Overrides, api.OverrideKindDefinitionVersion, member.ReferenceID, member.Version) {
 			definition, served := p.atVersion(field, current, version)
 			received, further := member.Compiled(definition).Check(policy.Parameters, values)
 			if served = served && policy.served; served {
 				note(further)
 			}
-			use.add(memberUse{member.ReferenceID, pinnedPolicy{definition, served}, received})
+			use.add(memberUse{member.ReferenceID, pinnedPolicy{definition, served}, received, passed})
 		}
 	}
 	return use, faults
@@ -206,6 +213,7 @@ func (p *planning) furtherScopes(assigned armid.Scope, use *policyUse) (found []
 }
 
 // furtherAtHome refuses a scope of the caller's that is not the tenant's, and only warns of a definition's own.
+// The policy's survey holds that one to the tenant.
 func (p *planning) furtherAtHome(further furtherScope) bool {
 	_, err := p.arm.Home(p.ctx, further.scope)
 	if refusal := azure.AsError(err); further.field == "/policyDefinitionId" && refusal != nil && refusal.Problem().Class == governance.Invalid {

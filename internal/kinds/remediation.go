@@ -53,9 +53,16 @@ func planRemediation(p *planning) {
 	}
 	if p.ok() {
 		in.PolicyAssignmentID = assignmentID.String()
-		p.addRemediations(field, in, references, governance.Step{
+		step := governance.Step{
 			Object: governance.Object{Scope: scope, Policy: assigned.PolicyDefinitionID}, Uses: []governance.AssignmentID{p.assignmentID(assignmentID)},
-		})
+		}
+		// Only the members that get a task are run.
+		use.members = slices.DeleteFunc(use.members, func(member memberUse) bool { return !slices.Contains(references, member.referenceID) })
+		r := p.surveyPolicy(assignmentField, scope, use, nil)
+		p.holdToTenant(r)
+		p.holdToRules(r, &step)
+		p.showReaches(thePolicy, step.Reaches)
+		p.addRemediations(field, in, references, step)
 	}
 }
 

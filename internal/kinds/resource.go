@@ -31,6 +31,8 @@ type Resource struct {
 	weakens func([]api.Difference) string
 	// drops returns the access that the body wanted takes away from an object, or nil.
 	drops func(want, have json.RawMessage) *governance.Loss
+	// lateReach returns the scopes that a step in a tenant reaches, once its late values are known.
+	lateReach func(tenant uuid.UUID, step *governance.Step) []armid.Scope
 	// identify completes a step whose name waited for its late values or its request.
 	identify func(*Planner, governance.RequestID, *governance.Step) error
 }

@@ -1,11 +1,12 @@
 package kinds
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
@@ -75,9 +76,10 @@ var stacks = &Resource{
 	},
 	Strategy: callerNamed{
 		mark:     func(object json.RawMessage) string { return groupOf(object).Tags[markKey] },
-		check:    checkVaults,
+		check:    checkTemplate,
 		patience: 6 * time.Hour,
 	},
+	lateReach: func(tenant uuid.UUID, step *governance.Step) []armid.Scope { return surveyStack(tenant, step).Reaches },
 	// Templates often put keys in outputs that are not marked secure, so only those that are read are kept.
 	learn: func(wanted *governance.Object, object json.RawMessage) api.Outputs {
 		var spec stackSpec
@@ -90,18 +92,6 @@ var stacks = &Resource{
 		}
 		return kept
 	},
-}
-
-// checkVaults is needed because a reference can be a late value, and a vault's subscription can move while a request waits.
-func checkVaults(ctx context.Context, site Site, step *governance.Step) error {
-	arm, err := site.Azure.For(site.Tenant)
-	for _, value := range membersOf(open[stackProperties](step.Body).Properties.Parameters) {
-		if reference, notOne := params.ParseReference(value); notOne == nil && err == nil {
-			vault, _ := armid.ParseScope(reference.KeyVault.ID) // Home refuses what is no scope
-			_, err = arm.Home(ctx, vault)
-		}
-	}
-	return err
 }
 
 // stackParameters leaves out the type that ARM adds, and blank values, which it hides if they are secure.

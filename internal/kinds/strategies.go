@@ -13,6 +13,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azure"
+	"github.com/tenantry/tenantry/internal/blueprint"
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
@@ -23,6 +24,9 @@ func noCheck(context.Context, Site, *governance.Step) error { return nil }
 
 func (a *Attempt) connectAfter(ctx context.Context, check check) (armCalls, error) {
 	c, err := a.connectToWrite(ctx)
+	if err == nil && len(a.Step.Reaches) > 0 {
+		err = checkAtHome(ctx, a.Site, &a.Step, &reach{Survey: blueprint.Survey{Reaches: a.Step.Reaches}})
+	}
 	if err == nil {
 		err = check(ctx, a.Site, &a.Step)
 	}
@@ -212,7 +216,7 @@ type task struct {
 }
 
 func (s task) Ensure(ctx context.Context, a *Attempt) Result {
-	c, err := a.connectToWrite(ctx)
+	c, err := a.connectAfter(ctx, noCheck)
 	if err != nil {
 		return Result{Err: err}
 	}

@@ -152,7 +152,7 @@ func TestTheIdentityHasItsRolesWhereParametersSayAndLosesThoseDropped(t *testing
 		{`"parameters": {"tag": ""}`, []string{grant(rig.TagContributor, app)}, 0},
 		{`"parameters": {"tag": "a workspace"}`, []string{grant(rig.TagContributor, app)}, 1},
 		{`"parameters": {"tag": "$DATA"}, "identityRoles": ["$READER"]`, []string{grant(rig.Reader, app), grant(rig.Reader, data)}, 0},
-		{`"identityRoles": [], "parameters": {}`, nil, 0},
+		{`"identityRoles": [], "parameters": {}`, nil, 1},
 	} {
 		made := r.Admin.Apply(input(c.changes))
 		principals[principalOf(t, made)] = true

@@ -35,6 +35,8 @@ type Evaluator struct {
 	Funcs Funcs
 	// Unknown, if set, stands for each part that cannot be worked out, so that the rest can be.
 	Unknown json.RawMessage
+	// Skipped, if set, hears of the arguments of each call for which Unknown stands.
+	Skipped func(args []Value)
 	work    int
 }
 
@@ -87,6 +89,9 @@ func (e *Evaluator) reduce(n *node) (*node, error) {
 	}
 	value, err := e.apply(rest)
 	if err != nil && e.Unknown != nil {
+		if e.Skipped != nil && rest.op == opCall {
+			e.Skipped(rest.values())
+		}
 		value, err = Value{JSON: e.Unknown}, nil
 	}
 	if errors.Is(err, ErrLater) {
@@ -111,12 +116,18 @@ func (e *Evaluator) choose(condition json.RawMessage, then, otherwise *node) (*n
 	return e.reduce(otherwise)
 }
 
-// apply computes a node whose arguments are all known.
-func (e *Evaluator) apply(n *node) (Value, error) {
+// values returns the arguments of a node, which must all be known.
+func (n *node) values() []Value {
 	args := make([]Value, len(n.args))
 	for i, arg := range n.args {
 		args[i] = arg.value
 	}
+	return args
+}
+
+// apply computes a node whose arguments are all known.
+func (e *Evaluator) apply(n *node) (Value, error) {
+	args := n.values()
 	switch n.op {
 	case opCall:
 		function, ok := e.Funcs[n.name]
