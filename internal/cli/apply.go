@@ -12,46 +12,60 @@ type requestFiles struct {
 
 type planCommand struct {
 	requestFiles
+	planning
 }
 
 func (planCommand) Help() string {
-	return `Checks the requests against Azure and the rules, and changes nothing.
+	return `Compares the requests with Azure, checks them against the rules, and changes nothing.
 
   tenantry plan baseline.yaml
-  tenantry plan requests/ --output json`
+  tenantry plan requests/ --out plan.json --output markdown > comment.md
+  tenantry plan requests/ --summary --detailed-exitcode`
 }
 
 func (c planCommand) Run(s *session) error {
-	entries, err := s.readRequests(c.Files)
+	return c.run(s, c.Files, func() (*planned, error) {
+		entries, err := s.readRequests(c.Files)
+		if err != nil {
+			return nil, err
+		}
+		return s.planRequests(entries)
+	})
+}
+
+// planRequests plans the entries, and holds each to its plan from then on.
+func (s *session) planRequests(entries []*entry) (*planned, error) {
+	answers, err := s.dryRun(entries)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	planned, err := s.dryRun(entries)
-	if err != nil {
-		return err
-	}
+	p := &plan{}
 	var requests []client.Request
-	var places []string
-	for i, request := range planned {
-		if request != nil {
-			requests, places = append(requests, *request), append(places, entries[i].place())
+	for i, request := range answers {
+		if e := entries[i]; request == nil {
+			p.faults.addTexts(requestSubject(i, e.place()), "not planned, since it needs more earlier requests than fit in one batch")
+		} else {
+			p.addRequest(*request, e.place())
+			requests, e.planHash = append(requests, *request), request.Plan.Hash
 		}
 	}
-	if err := s.show(listOf(requests), func() { s.printPlans(requests, places) }); err != nil || len(requests) == len(entries) {
-		return err
+	if missing := len(entries) - len(requests); missing > 0 {
+		err = exitWith(exitUnfinished, "%s could not be planned", count(missing, "request"))
 	}
-	return exitWith(exitUnfinished, "%s could not be planned", count(len(entries)-len(requests), "request"))
+	return &planned{p, listOf(requests), planFileOf(entries)}, err
 }
 
 type applyCommand struct {
 	requestFiles
+	asking
 	waiting
 }
 
 func (applyCommand) Help() string {
-	return `Up to 1,000 requests are accepted together or not at all. More are all planned first, and then go in several batches.
+	return `Takes request files, or one plan saved by tenantry plan --out. Up to 1,000 requests are accepted together or not at all. More are all planned first, and then go in several batches.
 
-  tenantry apply baseline.yaml
+  tenantry apply baseline.yaml --ask
+  tenantry apply plan.json
   tenantry convert policy/ --tenant $TENANT --scope $SCOPE | tenantry apply -`
 }
 
@@ -59,6 +73,11 @@ func (c applyCommand) Run(s *session) error {
 	entries, err := s.readRequests(c.Files)
 	if err != nil {
 		return err
+	}
+	if c.Ask {
+		if err := s.review(s.planRequests(entries)); err != nil {
+			return err
+		}
 	}
 	batches := split(entries, alone)
 	if len(batches) > 1 {
@@ -69,8 +88,13 @@ func (c applyCommand) Run(s *session) error {
 	}
 	var all []client.Request
 	for i, positions := range batches {
+		if i > 0 {
+			if err = s.allowLess(entries, positions); err != nil {
+				break
+			}
+		}
 		var requests []client.Request
-		if requests, err = s.submit(entries, positions, false); err != nil {
+		if requests, err = s.submit(entries, positions); err != nil {
 			break
 		}
 		s.aside().say("Submitted %s.", count(len(requests), "request"))

@@ -99,7 +99,10 @@ func (c assignmentsRemove) Run(s *session) error {
 			Removal: &client.Removal{AssignmentID: id, HoldID: optional(c.Hold), Release: optional(c.Release)},
 		})
 	}
-	return s.undo(c.undoing, "Go ahead?", func(dryRun *bool) (*http.Response, error) {
+	return s.undo(c.undoing, "Go ahead?", func(dryRun *bool, shown []client.Request) (*http.Response, error) {
+		for i := range min(len(shown), len(removals.Requests)) {
+			removals.Requests[i].PlanHash = &shown[i].Plan.Hash
+		}
 		return s.api.SubmitBatch(s.ctx, &client.SubmitBatchParams{DryRun: dryRun}, removals)
 	})
 }

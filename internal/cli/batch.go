@@ -96,15 +96,21 @@ func prerequisites(entries []*entry) [][]int {
 	return needs
 }
 
-// submit sends the entries at these positions as one batch.
-func (s *session) submit(entries []*entry, positions []int, dryRun bool) ([]client.Request, error) {
+// submit sends the entries at these positions as one batch, each held to its plan if it has one.
+func (s *session) submit(entries []*entry, positions []int) ([]client.Request, error) {
+	return s.sendBatch(entries, positions, false, (*entry).body)
+}
+
+func withoutHash(e *entry) json.RawMessage { return e.json }
+
+func (s *session) sendBatch(entries []*entry, positions []int, dryRun bool, body func(*entry) json.RawMessage) ([]client.Request, error) {
 	answer, err := send[client.RequestList](func() (*http.Response, error) {
 		requests := make([]json.RawMessage, len(positions))
 		for i, position := range positions {
-			requests[i] = entries[position].json
+			requests[i] = body(entries[position])
 		}
-		body := bytes.NewReader(rawjson.Encode(map[string]any{"requests": requests}))
-		return s.api.SubmitBatchWithBody(s.ctx, &client.SubmitBatchParams{DryRun: optional(dryRun)}, "application/json", body)
+		encoded := bytes.NewReader(rawjson.Encode(map[string]any{"requests": requests}))
+		return s.api.SubmitBatchWithBody(s.ctx, &client.SubmitBatchParams{DryRun: optional(dryRun)}, "application/json", encoded)
 	}, func(pointer string) (*entry, string) {
 		rest, inBatch := strings.CutPrefix(pointer, "/requests/")
 		index, _, _ := strings.Cut(rest, "/")
@@ -128,8 +134,18 @@ func (s *session) dryRun(entries []*entry) ([]*client.Request, error) {
 	needs := prerequisites(entries)
 	planned := make([]*client.Request, len(entries))
 	var refusals []error
+	sent := map[*entry]bool{}
 	for _, positions := range split(entries, func(i int) []int { return needs[i] }) {
-		requests, err := s.submit(entries, positions, true)
+		requests, err := s.sendBatch(entries, positions, true, func(e *entry) json.RawMessage {
+			// An entry's hash is that of the first batch that has it. In another, its plan may differ.
+			if sent[e] {
+				return withoutHash(e)
+			}
+			return e.body()
+		})
+		for _, position := range positions {
+			sent[entries[position]] = true
+		}
 		if err != nil && exitCode(err) != exitRefused {
 			return nil, err
 		}
@@ -143,10 +159,21 @@ func (s *session) dryRun(entries []*entry) ([]*client.Request, error) {
 	if err := errors.Join(refusals...); err != nil {
 		return nil, err
 	}
-	for i, request := range planned {
-		if request == nil {
-			s.warn("%s: not planned, since it needs more earlier requests than fit in one batch", entries[i].place())
+	return planned, nil
+}
+
+// allowLess holds a request that earlier batches have left nothing to do to its new, empty plan.
+// Every other keeps the hash that was reviewed, and is refused if its plan has changed.
+func (s *session) allowLess(entries []*entry, positions []int) error {
+	if entries[positions[0]].planHash == "" {
+		return nil
+	}
+	requests, err := s.sendBatch(entries, positions, true, withoutHash)
+	for i, request := range requests {
+		// A removal that deletes nothing may still end holds that were not there at the review.
+		if request.Removal == nil && !slices.ContainsFunc(stepsOf(request), step.changes) {
+			entries[positions[i]].planHash = request.Plan.Hash
 		}
 	}
-	return planned, nil
+	return err
 }

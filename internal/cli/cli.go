@@ -20,10 +20,17 @@ type Process struct {
 	Getenv         func(string) string
 }
 
+type outputFormat string
+
+const (
+	outputJSON     outputFormat = "json"
+	outputMarkdown outputFormat = "markdown"
+)
+
 type settings struct {
 	URL     string        `help:"The service's address; by default TENANTRY_URL." placeholder:"URL"`
-	Output  string        `short:"o" enum:"table,json" default:"table" help:"Print a table or json."`
-	Verbose bool          `short:"v" help:"Show every value of a plan, however long."`
+	Output  outputFormat  `short:"o" enum:"table,json,markdown" default:"table" help:"Print a table or json; for a plan, also markdown."`
+	Verbose bool          `short:"v" help:"Show every value of a plan, and every error and name."`
 	Timeout time.Duration `help:"Give up after this long, such as 10m. What was accepted goes on." placeholder:"TIME"`
 }
 
@@ -31,7 +38,7 @@ type grammar struct {
 	Settings settings `embed:""`
 
 	Plan    planCommand    `cmd:"" help:"Show what request files would change."`
-	Apply   applyCommand   `cmd:"" help:"Submit request files, and follow them."`
+	Apply   applyCommand   `cmd:"" help:"Submit request files or a saved plan, and follow them."`
 	Convert convertCommand `cmd:"" help:"Turn Azure's own files into requests."`
 
 	Requests    requestsCommand    `cmd:"" aliases:"request" help:"List, show and decide on requests."`
@@ -62,6 +69,7 @@ Exit codes:
   3    the service refused
   4    not finished: it waits for a person, or --timeout passed
   5    the service could not be reached, or signing in failed
+  6    with --detailed-exitcode, the plan would change something
   130  interrupted`
 
 // session is one run of a command.
@@ -74,6 +82,9 @@ type session struct {
 
 // offline marks the commands that need no service.
 type offline interface{ offline() }
+
+// printsMarkdown marks the commands that take --output markdown.
+type printsMarkdown interface{ printsMarkdown() }
 
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string, process Process) int {
@@ -101,7 +112,11 @@ func Run(ctx context.Context, args []string, process Process) int {
 		s.ctx, cancel = context.WithTimeout(ctx, s.Timeout)
 		defer cancel()
 	}
-	if _, ok := parsed.Selected().Target.Addr().Interface().(offline); !ok {
+	command := parsed.Selected().Target.Addr().Interface()
+	if _, ok := command.(printsMarkdown); !ok && s.Output == outputMarkdown {
+		return s.report(exitWith(exitInput, "--output markdown goes with plan and rollout plan"))
+	}
+	if _, ok := command.(offline); !ok {
 		if err := s.connect(); err != nil {
 			return s.report(err)
 		}

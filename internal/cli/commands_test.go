@@ -3,6 +3,7 @@ package cli_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tenantry/tenantry/client"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -41,6 +43,16 @@ func TestListShowAndRemove(t *testing.T) {
 	require.Len(t, admin.requests(0, "tenants", "offboard", tailspin, "--mode", "release", "--yes"), 1)
 	require.Len(t, r.Writes(), 3)
 	require.NotNil(t, r.Object(armid.RoleAssignment, *applied[1].Plan.Steps[0].AzureID))
+}
+
+func TestARemovalIsAcceptedWhileAzureCannotBeRead(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	admin := signIn(t, r, "admin")
+	id := *admin.pipe(grant(1, "Reader")).requests(0, "apply", "-")[0].AssignmentID
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodGet, URLContains: "roleAssignments", Times: 1000, Status: http.StatusServiceUnavailable})
+	require.Contains(t, admin.exits(0, "assignments", "remove", id, "--yes", "--no-wait").stderr, "going on without a plan")
+	require.Len(t, admin.requests(0, "requests", "list", "--kind", "removal"), 1)
 }
 
 func TestDiscoveredTenantsAreRegisteredAtOnce(t *testing.T) {

@@ -17,14 +17,32 @@ import (
 
 // entry is a request or a rollout as a file has it.
 type entry struct {
+	// An entry of a saved plan has no document, only the source that it was planned from.
 	document *textfile.Document
 	pointer  string
-	json     json.RawMessage
+	source   string
+
+	json json.RawMessage
+	// planHash, if set, is the plan that it is held to.
+	planHash string
 	// retyped holds, by pointer, the faults that led to reading a scalar the other way.
 	retyped map[string]client.Fault
 }
 
+// body is what is sent.
+func (e *entry) body() json.RawMessage {
+	members, isObject := rawjson.Members(e.json)
+	if e.planHash == "" || !isObject {
+		return e.json
+	}
+	members["planHash"] = rawjson.Encode(e.planHash)
+	return rawjson.Encode(members)
+}
+
 func (e *entry) place() string {
+	if e.document == nil {
+		return e.source
+	}
 	return fmt.Sprintf("%s:%d", e.document.File, e.document.Line(e.pointer))
 }
 
@@ -33,6 +51,9 @@ var yamlBooleans = map[string]bool{"yes": true, "on": true, "y": true, "no": fal
 // otherReading returns the second thing that an unquoted YAML scalar can mean,
 // if there is one: false for no, and text for 1.10. The scalar may be wrapped.
 func (e *entry) otherReading(pointer string) (at string, value json.RawMessage) {
+	if e.document == nil {
+		return "", nil
+	}
 	for _, at := range []string{pointer, pointer + "/value"} {
 		typed, _ := e.document.Unquoted(e.pointer + at)
 		word := strings.ToLower(typed)
@@ -83,11 +104,21 @@ func replaced(whole json.RawMessage, path []string, value json.RawMessage) json.
 }
 
 // locate gives a fault its file and line. If neither reading of a scalar fits, it tells of the first.
-func (e *entry) locate(fault client.Fault) error {
+func (e *entry) locate(fault client.Fault) *finding {
 	if first, ok := e.retyped[fault.Pointer]; ok && isTypeFault(fault) {
 		fault = first
 	}
-	return e.document.Errorf(e.pointer+fault.Pointer, "%s", describeFault(fault))
+	located := &textfile.Error{File: e.source, Pointer: fault.Pointer, Reason: describeFault(fault)}
+	if e.document != nil {
+		located = e.document.Errorf(e.pointer+fault.Pointer, "%s", describeFault(fault))
+	}
+	line := located.File
+	if located.Line > 0 {
+		line += ":" + strconv.Itoa(located.Line)
+	}
+	// Several requests may share a line.
+	who := subject{key: fmt.Sprintf("%p", e), noun: "request", count: 1, names: []string{line}}
+	return &finding{text: located.Error(), gist: fault.Detail, code: fault.Code, who: who}
 }
 
 // send makes a call whose body comes from files, again for as long as a refusal

@@ -43,7 +43,7 @@ func (c eventsCommand) Run(s *session) error {
 			return err
 		}
 		for _, event := range page.Value {
-			if s.Output == "json" {
+			if s.Output == outputJSON {
 				s.say("%s", rawjson.Encode(event))
 			} else {
 				s.say("%s  %-32s  %s  %s  %s", eventRow(event)...)

@@ -17,8 +17,12 @@ const (
 	exitRefused     = 3
 	exitUnfinished  = 4
 	exitUnavailable = 5
+	exitChanges     = 6
 	exitInterrupted = 130
 )
+
+// errChanges only sets the exit code. Nothing went wrong.
+var errChanges = errors.New("the plan would change something")
 
 // exitError is an error that knows its exit code.
 type exitError struct {
@@ -33,10 +37,13 @@ func exitWith(code int, format string, args ...any) error {
 	return &exitError{code, fmt.Errorf(format, args...)}
 }
 
-// report prints an error, one fault a line, and returns the exit code.
+// report prints an error, each cause once, and returns the exit code.
 func (s *session) report(err error) int {
 	if err == nil {
 		return exitOK
+	}
+	if errors.Is(err, errChanges) {
+		return exitChanges
 	}
 	code := exitCode(err)
 	if stopped := s.ctx.Err(); errors.Is(stopped, context.DeadlineExceeded) {
@@ -44,10 +51,21 @@ func (s *session) report(err error) int {
 	} else if stopped != nil {
 		code, err = exitInterrupted, errors.New("interrupted; whatever was accepted goes on")
 	}
-	for _, fault := range flatten(err) {
-		s.warn("error: %s", fault.Error())
-	}
+	out := s.writingTo(s.Stderr).printer()
+	out.causes("error", out.grouped(findingsOf(err)), unlimited)
 	return code
+}
+
+// findingsOf returns the single errors within err. Only the service's faults say whom they are about.
+func findingsOf(err error) (found causes) {
+	for _, one := range flatten(err) {
+		if f, ok := errors.AsType[*finding](one); ok {
+			found = append(found, *f)
+		} else {
+			found.addTexts(subject{}, one.Error())
+		}
+	}
+	return found
 }
 
 func exitCode(err error) int {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,20 +37,50 @@ func (s *session) readDocuments(paths []string) ([]*textfile.Document, error) {
 }
 
 func (s *session) readFile(name string) ([]*textfile.Document, error) {
-	if name == "-" {
-		return textfile.Read("stdin", s.Stdin)
-	}
-	file, err := os.Open(name)
+	source, err := s.open(name)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return textfile.Read(name, file)
+	defer source.Close()
+	return textfile.Read(displayName(name), source)
+}
+
+func (s *session) open(name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(s.Stdin), nil
+	}
+	return os.Open(name)
+}
+
+func displayName(name string) string {
+	if name == "-" {
+		return "stdin"
+	}
+	return name
+}
+
+// readPlanOrDocuments reads a saved plan, if that is the one file named, or else as readDocuments does.
+func (s *session) readPlanOrDocuments(paths []string) (*planFile, []*textfile.Document, error) {
+	if len(paths) > 1 || isFolder(paths[0]) {
+		documents, err := s.readDocuments(paths)
+		return nil, documents, err
+	}
+	saved, data, err := s.readInput(paths[0])
+	if saved != nil || err != nil {
+		return saved, nil, err
+	}
+	documents, err := textfile.Read(displayName(paths[0]), bytes.NewReader(data))
+	return nil, documents, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.IsDir()
 }
 
 func filesAt(path string) ([]string, error) {
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // Opening it gives the error.
+	if !isFolder(path) {
+		return []string{path}, nil
 	}
 	var names []string
 	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -68,11 +100,19 @@ func filesAt(path string) ([]string, error) {
 	return names, err
 }
 
-// readRequests reads files that each hold a request, a list of them, or {"requests": [...]}.
+// readRequests reads a saved plan, or files that each hold a request, a list of them, or {"requests": [...]}.
 func (s *session) readRequests(paths []string) ([]*entry, error) {
-	documents, err := s.readDocuments(paths)
-	faults := []error{err}
+	saved, documents, err := s.readPlanOrDocuments(paths)
 	var entries []*entry
+	if saved != nil {
+		if saved.Rollout != nil {
+			return nil, fmt.Errorf("%s: this is a rollout's plan; give it to tenantry rollout apply", displayName(paths[0]))
+		}
+		for _, request := range saved.Requests {
+			entries = append(entries, request.entry())
+		}
+	}
+	faults := []error{err}
 	for _, document := range documents {
 		found, err := requestsIn(document)
 		entries, faults = append(entries, found...), append(faults, err)
@@ -80,10 +120,16 @@ func (s *session) readRequests(paths []string) ([]*entry, error) {
 	return entries, errors.Join(faults...)
 }
 
+func misplacedPlan(document *textfile.Document) error {
+	return document.Errorf("", "this is a saved plan; name it alone, as it was saved, and keep it out of folders of requests")
+}
+
 func requestsIn(document *textfile.Document) ([]*entry, error) {
 	list, pointer := document.JSON, ""
 	if members, isObject := rawjson.Members(document.JSON); isObject {
 		switch {
+		case members[planMarker] != nil:
+			return nil, misplacedPlan(document)
 		case members["targets"] != nil:
 			return nil, document.Errorf("/targets", "this is a rollout; give it to tenantry rollout plan or apply")
 		case members["tenantId"] == nil && (members["properties"] != nil || members["$schema"] != nil):

@@ -40,7 +40,7 @@ func TestRolloutIsPlannedRetriedAndRolledBack(t *testing.T) {
 	admin := signIn(t, r, "admin").pipe(baseline)
 	plan := admin.ok("rollout", "plan", "-")
 	require.Equal(t, 2, strings.Count(plan, "+ create"), plan)
-	require.Contains(t, plan, "and the same on 2 other targets")
+	require.Contains(t, plan, "Plan 1 of 1, for 3 targets: customer-1, customer-2, customer-3\n")
 	require.Empty(t, r.Writes())
 
 	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, Status: http.StatusBadRequest, Body: `{"error": {"code": "Nope", "message": "No."}}`})
@@ -51,8 +51,7 @@ func TestRolloutIsPlannedRetriedAndRolledBack(t *testing.T) {
 	assignments := r.Sim.Resources(string(armid.PolicyAssignment))
 	require.Len(t, assignments, 3)
 	require.Equal(t, "1.10", rig.Field[string](t, assignments[0], "properties", "parameters", "tagName", "value"))
-	require.Equal(t, 3, strings.Count(admin.ok("rollout", "plan", "-", "--verbose"), "nothing changes"))
-	require.Contains(t, admin.ok("rollout", "plan", "-"), "nothing changes\n  and the same on 2 other targets")
+	require.Contains(t, admin.ok("rollout", "plan", "-", "--detailed-exitcode"), "for 3 targets: customer-1, customer-2, customer-3\n  = nothing changes")
 
 	admin.exits(2, "rollout", "rollback", id)
 	require.Equal(t, id, *admin.rollout(0, "rollback", id, "--yes").RollbackOf)
@@ -75,7 +74,7 @@ requests:
 
 	rollout := requester.rollout(4, "apply", "-")
 	shown := approver.ok("rollout", "approve", *rollout.ID, "--yes")
-	require.Contains(t, shown, `requests[0].roleAssignment.roleName: "Contributor"`)
+	require.Regexp(t, `(?s)Plan 1 of 1, for 2 targets: tailspin\n  \+ create Contributor.*principalType: "User".*Approvers: .*Lapses after: P`, shown)
 	require.Contains(t, shown, "Approved the plan "+rollout.Plan.Hash)
 	require.Equal(t, client.RolloutStatusPaused, requester.rollout(4, "wait", *rollout.ID).Status)
 	require.Len(t, r.Writes(), 1)
@@ -93,12 +92,7 @@ func TestExportAdoptsWithoutAWriteAndSweepSeesDrift(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	admin, tailspin := signIn(t, r, "admin"), rig.Tailspin.ID().String()
-	id := rig.Tailspin.Subscription(1) + "/providers/Microsoft.Authorization/policyAssignments/where"
-	plant := func(location string) {
-		r.Plant(fmt.Sprintf(`{"id": %q, "properties": {"policyDefinitionId": %q, "parameters": {"listOfAllowedLocations": {"value": [%q]}}}}`,
-			id, rig.AllowedLocations, location))
-	}
-	plant("uksouth")
+	plantLocations(r, "uksouth")
 	export := []string{"export", "--tenant", tailspin, "--kind", "policyAssignment"}
 	require.Contains(t, admin.ok(export...), `"adopt": true`)
 	dir := filepath.Join(t.TempDir(), "adopted")
@@ -111,7 +105,7 @@ func TestExportAdoptsWithoutAWriteAndSweepSeesDrift(t *testing.T) {
 	require.JSONEq(t, `{"requests": []}`, admin.ok(export...))
 
 	admin.ok("tenants", "sweep", tailspin)
-	plant("eastus")
+	plantLocations(r, "eastus")
 	rig.Eventually(t, "the sweep to see the change", func() bool { return admin.run("tenants", "sweep", tailspin).code == 1 })
 	require.Contains(t, admin.ok("assignments", "show", *adopted[0].AssignmentID), `"eastus" -> "uksouth"`)
 }

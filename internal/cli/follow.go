@@ -4,8 +4,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -56,7 +54,6 @@ func (s *session) watch(ctx context.Context, request *client.Request, p *progres
 	if stuck, err := s.behindPerson(ctx, *request); stuck || err != nil || request.Status.Final() {
 		return err
 	}
-	told := ""
 	for latest, err := range s.api.Watch(ctx, orZero(request.ID), watchInterval) {
 		if err != nil {
 			return err
@@ -65,9 +62,8 @@ func (s *session) watch(ctx context.Context, request *client.Request, p *progres
 		if stuck, err := s.behindPerson(ctx, *request); stuck || err != nil {
 			return err
 		}
-		if wait := request.Waiting; wait != nil && wait.Reason != told && wait.Reason != waitsForEarlier && !request.Status.Final() {
-			told = wait.Reason
-			p.say("%s", statusLine(*request))
+		if wait := request.Waiting; wait != nil && wait.Reason != waitsForEarlier && !request.Status.Final() {
+			p.sayOnce(wait.Reason+withoutOwnIDs(orZero(wait.Detail)), statusLine(*request))
 		}
 	}
 	return nil
@@ -111,55 +107,6 @@ func (s *session) stillPaused(ctx context.Context, tenantID client.GUID) bool {
 	}
 	installation, err := client.Decode[client.Installation](s.api.GetInstallation(ctx))
 	return err != nil || installation.Paused || installation.Halted
-}
-
-func statusLine(request client.Request) string {
-	line := fmt.Sprintf("%-16s  %s  %s", request.Status, orZero(request.ID), summary(request))
-	switch why := whyWaiting(request); {
-	case why != "":
-		return line + ": " + why
-	case request.Error != nil && request.Status != client.RequestStatusSucceeded:
-		return line + ": " + describeFailure(*request.Error)
-	case request.Status == client.RequestStatusSucceeded && !changesAnything(request.Plan.Steps):
-		return line + " (unchanged)"
-	}
-	return line
-}
-
-// conclude prints the result, and returns the error that the requests' statuses come to.
-func (s *session) conclude(requests []client.Request, w waiting) error {
-	counts := map[client.RequestStatus]int{}
-	var order []client.RequestStatus
-	unfinished := 0
-	for _, request := range requests {
-		if counts[request.Status]++; counts[request.Status] == 1 {
-			order = append(order, request.Status)
-		}
-		if !request.Status.Final() {
-			unfinished++
-		}
-		for _, warning := range request.Plan.Warnings {
-			s.warn("warning: %s: %s", summary(request), warning)
-		}
-	}
-	totals := []string{count(len(requests), "request")}
-	for _, status := range order {
-		totals = append(totals, fmt.Sprint(counts[status], " ", status))
-	}
-	err := s.show(listOf(requests), func() { s.say("%s.", strings.Join(totals, ", ")) })
-	if counts[client.RequestStatusAwaitingApproval] > 0 {
-		s.warn("An approver runs: tenantry requests approve ID")
-	}
-	if counts[client.RequestStatusAwaitingCustomer] > 0 {
-		s.warn("For the customer's template, run: tenantry requests template ID")
-	}
-	switch bad := counts[client.RequestStatusFailed] + counts[client.RequestStatusCanceled]; {
-	case bad > 0:
-		return errors.Join(err, exitWith(exitFailed, "%s did not succeed; tenantry requests show ID tells which steps stand", count(bad, "request")))
-	case unfinished > 0 && !w.NoWait:
-		return errors.Join(err, exitWith(exitUnfinished, "stopped waiting for %s; tenantry requests wait ID takes it up again, after any approval or deployment", count(unfinished, "request")))
-	}
-	return err
 }
 
 // seeThrough follows requests, prints them as a list and concludes.

@@ -92,7 +92,7 @@ func (s *session) warn(layout string, values ...any) { writeLine(s.Stderr, layou
 
 // aside is the session for what accompanies a result. Beside JSON, that goes to standard error.
 func (s *session) aside() *session {
-	if s.Output == "json" {
+	if s.Output == outputJSON {
 		return s.writingTo(s.Stderr)
 	}
 	return s
@@ -106,7 +106,7 @@ func (s *session) writingTo(w io.Writer) *session {
 
 // show prints a result as JSON, or else calls plain.
 func (s *session) show(value any, plain func()) error {
-	if s.Output == "json" {
+	if s.Output == outputJSON {
 		return writeJSON(s.Stdout, value)
 	}
 	plain()

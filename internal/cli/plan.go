@@ -2,187 +2,166 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/tenantry/tenantry/client"
-	"github.com/tenantry/tenantry/internal/params/rawjson"
 )
 
-// maxValues is how many values of a step's body are shown without --verbose.
-const maxValues = 20
+// plan is what dry runs come to. The text, the summary and the Markdown are all printed from it.
+type plan struct {
+	sections []section
+	// rollout says that each section is a distinct plan of some of the targets, and not a request.
+	rollout bool
+	targets int
+	// facts are pairs of a label and a value.
+	facts []any
 
-const stepIndent = "           "
-
-var actionSigns = map[client.Action]string{
-	client.ActionCreate: "+", client.ActionUpdate: "~", client.ActionDelete: "-", client.ActionRun: ">", client.ActionNone: "=",
+	faults, warnings, waits causes
 }
 
-// printPlans prints dry runs, each under its place in a file if it has one, and their totals.
-func (s *session) printPlans(requests []client.Request, places []string) {
-	actions := map[string]int{}
-	privileged, approvals := 0, 0
-	for i, request := range requests {
-		if places == nil {
-			s.say("%s in tenant %s", request.Kind, request.TenantID)
-		} else {
-			s.say("%s: %s in tenant %s", places[i], request.Kind, request.TenantID)
-		}
-		s.printPlan(request)
-		s.say("")
-		for _, step := range request.Plan.Steps {
-			if actions[string(step.Action)]++; step.Privileged {
-				privileged++
-			}
-		}
-		if request.Status == client.RequestStatusAwaitingApproval {
-			approvals++
-		}
-	}
-	s.say("Plan: %s.", describeActions(actions))
-	if privileged+approvals > 0 {
-		s.say("Privileged: %s. Approval needed: %s.", count(privileged, "step"), count(approvals, "request"))
-	}
+// section is the plan of one request, or of a rollout's targets that have the same.
+type section struct {
+	title string
+	who   subject
+	steps []step
 }
 
-func (s *session) printPlan(request client.Request) {
-	for _, step := range request.Plan.Steps {
-		progress := ""
-		if request.ID != nil && step.Status != client.StepStatusPending {
-			progress = " (" + string(step.Status) + ")"
-		}
-		s.printStep(step, progress)
+// addRequest adds a dry run. Its place in a file may be empty.
+func (p *plan) addRequest(request client.Request, place string) {
+	title := fmt.Sprintf("%s in tenant %s", request.Kind, request.TenantID)
+	if place != "" {
+		title = place + ": " + title
 	}
-	if end := cmp.Or(cell(request.ExpiresIn), cell(request.ExpiresAt)); end != "" {
-		s.say("  expires: %s", end)
-	}
-	for _, warning := range request.Plan.Warnings {
-		s.say("  warning: %s", warning)
-	}
+	who := requestSubject(len(p.sections), cmp.Or(place, summary(request)))
+	p.sections = append(p.sections, section{title, who, stepsOf(request)})
+	p.warnings.addTexts(who, request.Plan.Warnings...)
 	if request.Status.NeedsPerson() {
-		s.say("  waits: %s", whyWaiting(request))
+		p.waits.addTexts(who, whyWaiting(request))
 	}
 }
 
-func (s *session) printStep(step client.Step, progress string) {
-	s.say("  %s %-6s %s%s", actionSigns[step.Action], step.Action, step.Summary, progress)
-	s.say(stepIndent+"at %s", step.Scope)
-	if step.Privileged {
-		s.say(stepIndent+"! PRIVILEGED: %s", step.PrivilegedBecause)
+func planOfRequests(requests []client.Request) *plan {
+	p := &plan{}
+	for _, request := range requests {
+		p.addRequest(request, "")
 	}
-	switch {
-	case len(orZero(step.Changes)) > 0:
-		s.printDifferences(stepIndent, *step.Changes)
-		if s.Verbose {
-			s.printBody(step)
+	return p
+}
+
+func planOfRollout(r *client.Rollout, distinct []client.DistinctPlan) *plan {
+	p := &plan{rollout: true, targets: r.Counts.Total, facts: append(rolloutFacts(r), requestSettings(r)...)}
+	for i, one := range distinct {
+		sec := section{
+			title: fmt.Sprintf("Plan %d of %d, for %s", i+1, len(distinct), count(one.Count, "target")),
+			who:   subject{key: one.Key, noun: "target", count: one.Count, names: one.TenantNames},
 		}
-	case s.Verbose, step.Action != client.ActionNone && step.Action != client.ActionDelete:
-		s.printBody(step)
-	}
-	if step.Error != nil {
-		s.say(stepIndent+"error: %s", step.Error)
-	}
-}
-
-func (s *session) printBody(step client.Step) {
-	values := leaves("", step.Body)
-	for _, pointer := range orZero(step.LateValues) {
-		values[strings.ReplaceAll(strings.TrimPrefix(pointer, "/"), "/", ".")] = "(known once an earlier step is done)"
-	}
-	for i, path := range slices.Sorted(maps.Keys(values)) {
-		if i == maxValues && !s.Verbose {
-			s.say(stepIndent+"and %s more; --verbose shows all", len(values)-i)
-			break
+		for _, planned := range one.Steps {
+			sec.steps = append(sec.steps, step{Step: planned})
 		}
-		s.say(stepIndent+"%s: %s", strings.TrimPrefix(path, "properties."), values[path])
+		p.sections = append(p.sections, sec)
+		p.warnings.addTexts(sec.who, one.Warnings...)
 	}
+	return p
 }
 
-// printDifferences goes down to the single values that differ, from what is to what is wanted.
-func (s *session) printDifferences(indent string, differences []client.Difference) {
-	for _, difference := range differences {
-		before, after := leaves(difference.Field, difference.Actual), leaves(difference.Field, difference.Wanted)
-		paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-		slices.Sort(paths)
-		for _, path := range slices.Compact(paths) {
-			if before[path] != after[path] {
-				s.say("%s%s: %s -> %s", indent, path, cmp.Or(before[path], "(none)"), cmp.Or(after[path], "(none)"))
+// requestSettings returns facts, since a distinct plan does not say which request a step belongs to.
+func requestSettings(r *client.Rollout) (facts []any) {
+	var all causes
+	for i, request := range orZero(r.Requests) {
+		for _, setting := range settingsOf(request.ExpiresIn, request.ExpiresAt, request.OnDrift) {
+			all.addTexts(requestSubject(i, fmt.Sprintf("requests[%d]", i)), setting.String())
+		}
+	}
+	for _, c := range all.folded() {
+		facts = append(facts, "Setting", c.text()+", in "+c.who().describe(fewNames))
+	}
+	return facts
+}
+
+func (sec section) tally() (t tally) {
+	for _, s := range sec.steps {
+		t.add(s, 1)
+	}
+	return t
+}
+
+func (p *plan) tally() (t tally) {
+	for _, sec := range p.sections {
+		for _, s := range sec.steps {
+			t.add(s, sec.who.count)
+		}
+	}
+	return t
+}
+
+// typeTally counts the steps of one resource type, such as policyAssignments.
+type typeTally struct {
+	name string
+	tally
+}
+
+func (p *plan) byType() (rows []typeTally) {
+	types := map[string]tally{}
+	for _, sec := range p.sections {
+		for _, s := range sec.steps {
+			t := types[s.Resource]
+			t.add(s, sec.who.count)
+			types[s.Resource] = t
+		}
+	}
+	for _, resource := range slices.Sorted(maps.Keys(types)) {
+		rows = append(rows, typeTally{path.Base(resource), types[resource]})
+	}
+	return rows
+}
+
+// table has a header, and a row for each resource type. It has a column only for the effects that occur.
+func (p *plan) table() [][]string {
+	total, types := p.tally(), p.byType()
+	rows := [][]string{{"Resource"}}
+	for _, t := range types {
+		rows = append(rows, []string{t.name})
+	}
+	for e := range effects {
+		if total.of[e] == 0 {
+			continue
+		}
+		rows[0] = append(rows[0], wording[e].column)
+		for i, t := range types {
+			rows[i+1] = append(rows[i+1], fmt.Sprint(t.of[e]))
+		}
+	}
+	return rows
+}
+
+// totals returns the closing lines. They hold no text of a user's.
+func (p *plan) totals() []string {
+	total := p.tally()
+	lines := []string{"Plan: " + total.planned() + "."}
+	if total.privileged > 0 {
+		lines = append(lines, "Privileged: "+count(total.privileged, "step")+".")
+	}
+	return lines
+}
+
+// change is a step that changes something, with the position of its section.
+type change struct {
+	step
+	section int
+}
+
+// changes returns the most important first.
+func (p *plan) changes() (all []change) {
+	for i, sec := range p.sections {
+		for _, s := range sec.steps {
+			if s.changes() {
+				all = append(all, change{s, i})
 			}
 		}
 	}
-}
-
-// leaves returns the single values in JSON by their paths, like a.b[0].
-func leaves(path string, raw *json.RawMessage) map[string]string {
-	found := map[string]string{}
-	var walk func(path string, value any)
-	walk = func(path string, value any) {
-		members, _ := value.(map[string]any)
-		for key, member := range members {
-			// Quoted, a key with a dot cannot stand in for another value's path.
-			if key == "" || strings.ContainsAny(key, `.["`) {
-				key = fmt.Sprintf("%q", key)
-			}
-			walk(strings.TrimPrefix(path+"."+key, "."), member)
-		}
-		elements, _ := value.([]any)
-		for i, element := range elements {
-			walk(fmt.Sprintf("%s[%d]", path, i), element)
-		}
-		if len(members)+len(elements) == 0 && path != "" {
-			found[path] = string(rawjson.Encode(value))
-		}
-	}
-	if value, err := rawjson.Decode(orZero(raw)); err == nil {
-		walk(path, value)
-	}
-	return found
-}
-
-func describeFailure(failure client.Failure) string {
-	codes := failure.Code
-	if failure.AzureCode != nil {
-		codes += ", Azure's " + *failure.AzureCode
-	}
-	if failure.CorrelationID != nil {
-		codes += ", correlation " + *failure.CorrelationID
-	}
-	return describeFault(client.Fault{Code: codes, Detail: failure.Message})
-}
-
-// whyWaiting is empty for a request that is moving or final.
-func whyWaiting(request client.Request) string {
-	switch {
-	case request.Status == client.RequestStatusAwaitingApproval:
-		approval := orZero(request.Approval)
-		return "it needs " + count(max(1, approval.Required-approval.Given), "approval")
-	case request.Status == client.RequestStatusAwaitingCustomer:
-		return cmp.Or(orZero(orZero(request.Waiting).Detail), "the customer must deploy its template")
-	case request.Waiting != nil && !request.Status.Final():
-		return cmp.Or(orZero(request.Waiting.Detail), request.Waiting.Reason)
-	}
-	return ""
-}
-
-// summary says what a request is about: the step for the thing asked for, or else its first.
-func summary(request client.Request) string {
-	steps := request.Plan.Steps
-	if len(steps) == 0 {
-		return string(request.Kind)
-	}
-	return steps[max(0, slices.IndexFunc(steps, func(step client.Step) bool {
-		return step.AssignmentID != nil && *step.AssignmentID == orZero(request.AssignmentID)
-	}))].Summary
-}
-
-func describeActions(steps map[string]int) string {
-	return fmt.Sprintf("%d to create, %d to update, %d to delete, %d to run, %d unchanged",
-		steps["create"], steps["update"], steps["delete"], steps["run"], steps["none"])
-}
-
-func changesAnything(steps []client.Step) bool {
-	return slices.ContainsFunc(steps, func(step client.Step) bool { return step.Action != client.ActionNone })
+	slices.SortStableFunc(all, func(a, b change) int { return cmp.Compare(a.rank(), b.rank()) })
+	return all
 }

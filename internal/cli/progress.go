@@ -15,6 +15,7 @@ type progress struct {
 	bars   *mpb.Progress
 	bar    *mpb.Bar
 	remark atomic.Pointer[string]
+	told   sync.Map
 }
 
 func (s *session) startProgress(noun string) *progress {
@@ -34,6 +35,13 @@ func (p *progress) say(layout string, values ...any) {
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	p.out.say(layout, values...)
+}
+
+// sayOnce prints only the first line for a cause, which hundreds of requests may share.
+func (p *progress) sayOnce(cause, line string) {
+	if _, told := p.told.LoadOrStore(cause, true); !told {
+		p.say("%s", line)
+	}
 }
 
 func (p *progress) set(done, total int, remark string) {

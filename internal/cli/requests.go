@@ -76,10 +76,19 @@ func (s *session) printRequest(r client.Request) {
 		behalf = cell(r.OnBehalfOf.ObjectID) + " " + cell(r.OnBehalfOf.Name)
 	}
 	s.fields("Request", r.ID, "Kind", r.Kind, "Status", r.Status, "Waiting", whyWaiting(r), "Error", r.Error, "Tenant", r.TenantID,
-		"Requested by", r.RequestedBy, "On behalf of", behalf, "Approved by", orZero(r.Approval).ApprovedBy, "Reason", r.Reason,
-		"Reference", r.Reference, "Created", r.CreatedAt, "Finished", r.FinishedAt, "Assignment", r.AssignmentID, "Retry of", r.RetryOf,
+		"Requested by", r.RequestedBy, "On behalf of", behalf, "Approvers", approversOf(r.Approval), "Approved by", orZero(r.Approval).ApprovedBy,
+		"Reason", r.Reason, "Reference", r.Reference, "Created", r.CreatedAt, "Finished", r.FinishedAt, "Assignment", r.AssignmentID, "Retry of", r.RetryOf,
 		"Rollout", r.RolloutID, "Adopt", r.Adopt, "On drift", r.OnDrift, "Plan hash", r.Plan.Hash)
-	s.printPlan(r)
+	for _, one := range stepsOf(r) {
+		progress := ""
+		if one.Status != client.StepStatusPending {
+			progress = " (" + string(one.Status) + ")"
+		}
+		s.printer().step(one, progress)
+	}
+	for _, warning := range r.Plan.Warnings {
+		s.say("  warning: %s", warning)
+	}
 }
 
 type requestsWait struct {
@@ -171,32 +180,4 @@ func (c requestsTemplate) Run(s *session) error {
 		return err
 	}
 	return writeJSON(s.Stdout, template)
-}
-
-// undoing is the flags of a command that takes things away.
-type undoing struct {
-	Reason string `help:"Why, for approvers and the audit trail."`
-	DryRun bool   `help:"Only show the plan."`
-	consent
-	waiting
-}
-
-// undo shows the plan that call comes to, asks, and then makes the call for real.
-func (s *session) undo(u undoing, question string, call func(dryRun *bool) (*http.Response, error)) error {
-	planned, err := client.Decode[client.RequestList](call(new(true)))
-	if err != nil {
-		return err
-	}
-	if u.DryRun {
-		return s.show(listOf(planned.Value), func() { s.printPlans(planned.Value, nil) })
-	}
-	s.aside().printPlans(planned.Value, nil)
-	if err := s.confirm(u.consent, question); err != nil {
-		return err
-	}
-	accepted, err := client.Decode[client.RequestList](call(nil))
-	if err != nil {
-		return err
-	}
-	return s.seeThrough(accepted.Value, u.waiting)
 }

@@ -2,17 +2,15 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/tenantry/tenantry/client"
 )
 
 type rolloutCommand struct {
 	Plan     rolloutPlan     `cmd:"" help:"Show what a rollout file would change on each target."`
-	Apply    rolloutApply    `cmd:"" help:"Submit a rollout file, and follow it."`
+	Apply    rolloutApply    `cmd:"" help:"Submit a rollout file or a saved plan, and follow it."`
 	List     rolloutList     `cmd:"" help:"List rollouts, newest first."`
 	Show     rolloutShow     `cmd:"" help:"Show a rollout's progress, and its failures by cause."`
 	Targets  rolloutTargets  `cmd:"" help:"List a rollout's targets."`
@@ -29,36 +27,44 @@ type rolloutCommand struct {
 func (rolloutCommand) Help() string {
 	return `Examples:
 
-  tenantry rollout plan baseline.yaml
-  tenantry rollout apply baseline.yaml
+  tenantry rollout plan baseline.yaml --out plan.json
+  tenantry rollout apply plan.json
   tenantry rollout targets rol_3xo53xia --status Failed
   tenantry rollout retry rol_3xo53xia`
 }
 
-type rolloutPlan struct{ rolloutFile }
+type rolloutPlan struct {
+	rolloutFile
+	planning
+}
 
 func (c rolloutPlan) Run(s *session) error {
-	rollout, err := c.submit(s, true)
-	if err != nil {
-		return err
-	}
-	err = s.show(rollout, func() {
-		s.printTargets(orZero(rollout.Preview))
-		s.printRollout(rollout)
+	return c.run(s, []string{c.File}, func() (*planned, error) {
+		e, err := c.read(s)
+		if err != nil {
+			return nil, err
+		}
+		return s.planRollout(e)
 	})
-	if rollout.Status == client.RolloutStatusFailed {
-		return errors.Join(err, exitWith(exitRefused, "the rollout would be refused"))
-	}
-	return err
 }
 
 type rolloutApply struct {
 	rolloutFile
+	asking
 	waiting
 }
 
 func (c rolloutApply) Run(s *session) error {
-	rollout, err := c.submit(s, false)
+	e, err := c.read(s)
+	if err != nil {
+		return err
+	}
+	if c.Ask {
+		if err := s.review(s.planRollout(e)); err != nil {
+			return err
+		}
+	}
+	rollout, err := s.submitRollout(e)
 	if err != nil {
 		return err
 	}
@@ -84,7 +90,10 @@ func (s *session) showRollout(response *http.Response, err error) error {
 	if err != nil {
 		return err
 	}
-	return s.show(rollout, func() { s.printRollout(rollout) })
+	return s.show(rollout, func() {
+		s.printRollout(rollout)
+		s.fields("Plan", forecastOf(rollout).planned(), "Privileged", optional(rollout.Plan.Privileged))
+	})
 }
 
 func (s *session) thenFollow(w waiting, call func() (*http.Response, error)) error {
@@ -171,6 +180,9 @@ func (c rolloutTargets) Run(s *session) error {
 	})
 }
 
+// fewPlans is a page of distinct plans, each of which has the bodies of all its steps.
+const fewPlans = 20
+
 type rolloutApprove struct {
 	rolloutArgument
 	approval
@@ -181,19 +193,17 @@ func (c rolloutApprove) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	var targets []client.RolloutTarget
-	for target, err := range client.All[client.RolloutTarget](s.ctx, s.api, func() (*http.Response, error) {
-		return s.api.ListRolloutTargets(s.ctx, c.ID, &client.ListRolloutTargetsParams{Limit: new(maxPage)})
+	var distinct []client.DistinctPlan
+	for one, err := range client.All[client.DistinctPlan](s.ctx, s.api, func() (*http.Response, error) {
+		return s.api.ListRolloutPlans(s.ctx, c.ID, &client.ListRolloutPlansParams{Limit: new(fewPlans)})
 	}) {
 		if err != nil {
 			return err
 		}
-		targets = append(targets, target)
+		distinct = append(distinct, one)
 	}
-	// The targets' steps come without their bodies, which the requests stand for.
-	s.aside().printSent(rollout)
-	s.aside().printTargets(targets)
-	s.aside().printRollout(rollout)
+	s.Verbose = true // Nothing is approved unseen.
+	s.aside().printPlan(planOfRollout(rollout, distinct))
 	input, err := c.agree(s, rollout.Plan.Hash)
 	if err != nil {
 		return err
@@ -202,51 +212,4 @@ func (c rolloutApprove) Run(s *session) error {
 		return err
 	}
 	return s.show(rollout, func() { s.say("Approved the plan %s.\n%s", input.PlanHash, rolloutLine(rollout)) })
-}
-
-// followRollout waits until the rollout is final or needs a person, and concludes.
-func (s *session) followRollout(rollout *client.Rollout, w waiting) error {
-	id := orZero(rollout.ID)
-	s.aside().say("Rollout %s has %s.", id, count(rollout.Counts.Total, "target"))
-	var err error
-	if !w.NoWait {
-		err = s.watchRollout(rollout)
-	}
-	err = errors.Join(err, s.show(rollout, func() { s.printRollout(rollout) }))
-	switch status := client.RequestStatus(rollout.Status); {
-	case err != nil, status == client.RequestStatusSucceeded:
-		return err
-	case status.Final(), rollout.Counts.Failed > 0 && !w.NoWait:
-		return exitWith(exitFailed, "the rollout is %s; tenantry rollout targets %s --status Failed lists what failed", status, id)
-	case w.NoWait:
-		return nil
-	case rollout.Status == client.RolloutStatusPaused:
-		return exitWith(exitUnfinished, "the rollout is paused; tenantry rollout resume %s goes on", id)
-	}
-	return exitWith(exitUnfinished, "the rollout is %s, which needs a person; tenantry rollout wait %s takes it up again", rollout.Status, id)
-}
-
-func (s *session) watchRollout(rollout *client.Rollout) error {
-	p := s.startProgress("targets")
-	defer p.stop()
-	told := ""
-	for {
-		if status := client.RequestStatus(rollout.Status); status.Final() || status.NeedsPerson() || rollout.Status == client.RolloutStatusPaused {
-			return nil
-		}
-		line, counts := rolloutLine(rollout), rollout.Counts
-		if p.set(counts.Succeeded+counts.Failed+counts.Canceled, counts.Total, line); p.bar == nil && line != told {
-			told = line
-			p.say("%s", line)
-		}
-		started := time.Now()
-		latest, err := client.Decode[client.Rollout](s.api.GetRollout(s.ctx, orZero(rollout.ID), &client.GetRolloutParams{Prefer: new("wait=1")}))
-		if err != nil {
-			return err
-		}
-		if latest.Status == rollout.Status {
-			s.pause(time.Second - time.Since(started)) // In case a proxy drops Prefer.
-		}
-		*rollout = *latest
-	}
 }

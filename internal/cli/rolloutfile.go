@@ -2,7 +2,9 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -15,38 +17,76 @@ import (
 )
 
 type rolloutFile struct {
-	File string `arg:"" predictor:"file" help:"A rollout in JSON or YAML, or - for standard input."`
+	File string `arg:"" predictor:"file" help:"A rollout in JSON or YAML, a saved plan, or - for standard input."`
 }
 
-func (f rolloutFile) submit(s *session, dryRun bool) (*client.Rollout, error) {
-	documents, err := s.readFile(f.File)
+func (f rolloutFile) read(s *session) (*entry, error) {
+	if isFolder(f.File) {
+		return nil, fmt.Errorf("%s: this is a folder; name the rollout's file", f.File)
+	}
+	saved, documents, err := s.readPlanOrDocuments([]string{f.File})
+	switch {
+	case err != nil:
+		return nil, err
+	case saved != nil && saved.Rollout == nil:
+		return nil, fmt.Errorf("%s: this is a plan of requests; give it to tenantry apply", displayName(f.File))
+	case saved != nil:
+		return saved.Rollout.entry(), nil
+	case len(documents) > 1:
+		return nil, documents[1].Errorf("", "a second document starts here, and a file holds one rollout")
+	}
+	if members, _ := rawjson.Members(documents[0].JSON); members[planMarker] != nil {
+		return nil, misplacedPlan(documents[0])
+	}
+	return &entry{document: documents[0], json: documents[0].JSON}, nil
+}
+
+func (s *session) sendRollout(e *entry, dryRun bool) (*client.Rollout, error) {
+	return send[client.Rollout](func() (*http.Response, error) {
+		return s.api.SubmitRolloutWithBody(s.ctx, &client.SubmitRolloutParams{DryRun: optional(dryRun)}, "application/json", bytes.NewReader(e.body()))
+	}, func(pointer string) (*entry, string) { return e, pointer })
+}
+
+// dryRunRollout plans again for as long as a target's failure settles the type of a scalar.
+func (s *session) dryRunRollout(e *entry) (*client.Rollout, error) {
+	for values := rolloutValuesOf(e); ; {
+		rollout, err := s.sendRollout(e, true)
+		if err != nil || !values.retype(e, orZero(rollout.Preview)) {
+			return rollout, err
+		}
+	}
+}
+
+// planRollout plans a rollout, and holds it to that plan from then on.
+func (s *session) planRollout(e *entry) (*planned, error) {
+	r, err := s.dryRunRollout(e)
 	if err != nil {
 		return nil, err
 	}
-	if len(documents) > 1 {
-		return nil, documents[1].Errorf("", "a second document starts here, and a file holds one rollout")
+	p := planOfRollout(r, orZero(r.Plans))
+	for i, target := range orZero(r.Preview) {
+		who := subject{key: strconv.Itoa(i), noun: "target", count: 1, names: []string{cmp.Or(orZero(target.TenantName), cell(target.TenantID))}}
+		for _, fault := range orZero(target.Errors) {
+			found := e.locate(fault)
+			found.who = who
+			p.faults = append(p.faults, *found)
+		}
 	}
-	e := &entry{document: documents[0], json: documents[0].JSON}
-	post := func(dryRun bool) (*client.Rollout, error) {
-		return send[client.Rollout](func() (*http.Response, error) {
-			return s.api.SubmitRolloutWithBody(s.ctx, &client.SubmitRolloutParams{DryRun: optional(dryRun)}, "application/json", bytes.NewReader(e.json))
-		}, func(pointer string) (*entry, string) { return e, pointer })
+	if r.Status == client.RolloutStatusFailed {
+		err = exitWith(exitRefused, "the rollout would be refused, since %d of its %s cannot take the change", r.Counts.Failed, count(r.Counts.Total, "target"))
 	}
-	// A refusal never points into overrides, so their types are settled by a dry run.
-	for values := rolloutValuesOf(e); dryRun || values.doubtfulOverride; {
-		planned, err := post(true)
-		if err != nil {
+	e.planHash = r.Plan.Hash
+	return &planned{p, r, &planFile{Rollout: new(e.saved())}}, err
+}
+
+func (s *session) submitRollout(e *entry) (*client.Rollout, error) {
+	// A target that fails on an override need not refuse the rollout, so a dry run settles their types.
+	if e.planHash == "" && rolloutValuesOf(e).doubtfulOverride {
+		if _, err := s.dryRunRollout(e); err != nil {
 			return nil, err
 		}
-		if values.retype(e, orZero(planned.Preview)) {
-			continue
-		}
-		if dryRun {
-			return planned, nil
-		}
-		break
 	}
-	return post(false)
+	return s.sendRollout(e, false)
 }
 
 // rolloutValues has the pointers of a rollout's parameter values, by tenant and

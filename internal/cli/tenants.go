@@ -196,9 +196,9 @@ type tenantsOffboard struct {
 }
 
 func (c tenantsOffboard) Run(s *session) error {
-	return s.undo(c.undoing, fmt.Sprintf("Offboard tenant %s?", c.ID), func(dryRun *bool) (*http.Response, error) {
+	return s.undo(c.undoing, fmt.Sprintf("Offboard tenant %s?", c.ID), checkedFirst(func(dryRun *bool) (*http.Response, error) {
 		return s.api.OffboardTenant(s.ctx, c.ID, &client.OffboardTenantParams{DryRun: dryRun}, client.OffboardInput{Mode: c.Mode, Reason: optional(c.Reason)})
-	})
+	}))
 }
 
 type tenantsRemove struct {
