@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"net/http"
 	"os"
 	"os/exec"
 	"path"
@@ -15,7 +16,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/sandbox"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -96,4 +99,22 @@ func TestRequestApproveAndSeeItGrantedInChromium(t *testing.T) {
 		return evaluate[string](ctx, t, `document.querySelector("#status").innerText`) == "Succeeded"
 	})
 	require.NotNil(t, r.Object(armid.RoleAssignment, r.Admin.Request(id).Plan.Steps[0].AzureID))
+}
+
+func TestReviewARolloutOnAPhoneInChromium(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.NoWorkers, rig.Rules(adminNeedsApproval), func(o *sandbox.Options) { o.Customers = 15 })
+	ctx, input := chromium(t, r), tagEverywhere()
+	input.Overrides = api.RolloutOverrides{customer(3): {"tagName": []byte(`"other"`)}}
+	at := r.Info.API + "/console/rollouts/" + rig.As[api.Rollout](r.Admin.Do(http.MethodPost, "/v1/rollouts", input), http.StatusAccepted).ID
+
+	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(360, 740), chromedp.Navigate(at)))
+	follow(ctx, t, "#user-auditor")
+	inView := evaluate[[]string](ctx, t, `[...document.querySelectorAll(".plan")].map((plan) => plan.innerText)`)
+	require.Len(t, inView, 2)
+	require.Regexp(t, `(?s)for 14 targets.*customer-1, .*And 2 more`, inView[0])
+	require.Regexp(t, `(?s)customer-3.*An override sets tagName to "other"`, inView[1])
+	require.Equal(t, 360, evaluate[int](ctx, t, `document.documentElement.scrollWidth`), "it fits a phone")
+	follow(ctx, t, ".decision .primary")
+	require.Contains(t, evaluate[string](ctx, t, `document.querySelector(".facts").innerText`), "Waves may start until")
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -86,6 +87,10 @@ func TestRequests(t *testing.T) {
 	})
 }
 
+var square = regexp.MustCompile(`/targets/[^"]*" title=`)
+
+func squares(a answer) int { return len(square.FindAllString(a.html, -1)) }
+
 func TestRollouts(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, func(o *sandbox.Options) { o.Subscriptions = 4 })
@@ -107,8 +112,8 @@ func TestRollouts(t *testing.T) {
 	require.Contains(t, approver.get(at).html, rollout.Plan.Hash)
 	press(approver, "approve", url.Values{"planHash": {rollout.Plan.Hash}}, api.RolloutStatusPaused)
 	require.Regexp(t, `Failures by cause 2 targets .*RoleAssignmentLimitExceeded.* Wave 1 .* Wave 2`, asker.page(at))
-	require.Equal(t, 4, strings.Count(asker.get(at).html, "/targets/"))
-	require.Equal(t, 2, strings.Count(asker.get(at+"?status=Failed").html, "/targets/"))
+	require.Equal(t, 4, squares(asker.get(at)))
+	require.Equal(t, 2, squares(asker.get(at+"?status=Failed")))
 	require.Equal(t, http.StatusForbidden, approver.post(at+"/cancel", nil).status)
 
 	press(asker, "pause", nil, api.RolloutStatusPaused)

@@ -64,6 +64,12 @@ func (v *visit) request() error {
 
 const maxEvents = 200
 
+// retryable leaves out a rollout's request, which only its rollout can retry, and Tenantry's own.
+func retryable(r *api.Request) bool {
+	ended := r.Status == api.RequestStatusFailed || r.Status == api.RequestStatusCanceled
+	return ended && r.RolloutID == "" && r.RequestedBy.System == ""
+}
+
 func (v *visit) customerTemplate() error {
 	template, err := v.API.GetRequestTemplate(v.ctx, api.GetRequestTemplateRequestObject{ID: v.id()})
 	if err != nil {

@@ -125,7 +125,7 @@ func approvalsPage(v *visit, requests api.RequestList, rollouts api.RolloutList)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = rolloutFacts(&r).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = rolloutFacts(v, &r).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -211,7 +211,7 @@ func approvalsPage(v *visit, requests api.RequestList, rollouts api.RolloutList)
 					return templ_7745c5c3_Err
 				}
 				if len(r.Plan.Steps) <= stepsInInbox {
-					templ_7745c5c3_Err = plan(v, r.Plan.Steps, r.Plan.Warnings, false).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = plan(v, stepsAsOfNow(&r), r.Plan.Warnings, false).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -699,7 +699,7 @@ func requestPage(v *visit, r *api.Request, events []api.Event) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if (r.Status == api.RequestStatusFailed || r.Status == api.RequestStatusCanceled) && v.has(auth.Request) {
+				if retryable(r) && v.has(auth.Request) {
 					templ_7745c5c3_Err = post(link("requests", r.ID, "retry"), "Retry", "primary").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -735,7 +735,7 @@ func requestPage(v *visit, r *api.Request, events []api.Event) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plan(v, r.Plan.Steps, r.Plan.Warnings, true).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = plan(v, stepsAsOfNow(r), r.Plan.Warnings, true).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

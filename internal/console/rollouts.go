@@ -1,16 +1,12 @@
 package console
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
-	"github.com/tenantry/tenantry/internal/handlers/edge"
 )
 
 // gridSize bounds the targets on one page, each of which costs the API its requests.
@@ -37,51 +33,12 @@ func (v *visit) rollouts() error {
 type grid struct {
 	*api.Rollout
 	// waves has the page's targets by wave, from 1.
-	waves    map[int][]api.RolloutTarget
-	nextLink string
-	// sample is the target whose plan stands for the rest, or nil.
-	sample *api.RolloutTarget
-	// reviewing says that the user is asked to approve. Then risks has the privileged steps of every target.
+	waves     map[int][]api.RolloutTarget
+	nextLink  string
+	plans     []distinctPlan
+	morePlans bool
+	// reviewing says that the user is asked to approve.
 	reviewing bool
-	risks     []risk
-}
-
-// risk is a privileged step as its first target has it, and the number of targets that have the same.
-type risk struct {
-	step         api.Step
-	subscription uuid.UUID
-	targets      int
-}
-
-func (v *visit) targets(id string, params api.ListRolloutTargetsParams) (api.ListRolloutTargets200JSONResponse, error) {
-	return as[api.ListRolloutTargets200JSONResponse](v.API.ListRolloutTargets(v.ctx, api.ListRolloutTargetsRequestObject{ID: id, Params: params}))
-}
-
-// risks reads every target, since one approval covers them all and their plans may differ.
-func (v *visit) risks(id string) (risks []risk, err error) {
-	positions := map[string]int{}
-	for params := (api.ListRolloutTargetsParams{Limit: maxPage}); ; {
-		list, err := v.targets(id, params)
-		if err != nil {
-			return nil, err
-		}
-		for _, target := range list.Value {
-			for _, step := range target.Steps {
-				if !step.Privileged {
-					continue
-				}
-				said := fmt.Sprintf("%q", []string{string(step.Action), step.Summary, step.Scope, step.PrivilegedBecause})
-				key := strings.ReplaceAll(said, target.SubscriptionID.String(), "")
-				if _, seen := positions[key]; !seen {
-					positions[key], risks = len(risks), append(risks, risk{step: step, subscription: target.SubscriptionID})
-				}
-				risks[positions[key]].targets++
-			}
-		}
-		if params.Cursor = edge.Cursor(list.NextLink); params.Cursor == "" {
-			return risks, nil
-		}
-	}
 }
 
 func (v *visit) rollout() error {
@@ -93,21 +50,19 @@ func (v *visit) rollout() error {
 	if err != nil {
 		return err
 	}
-	targets, err := v.targets(found.ID, api.ListRolloutTargetsParams{Status: status, Limit: gridSize, Cursor: v.query("cursor")})
+	targets, err := as[api.ListRolloutTargets200JSONResponse](v.API.ListRolloutTargets(v.ctx, api.ListRolloutTargetsRequestObject{
+		ID: found.ID, Params: api.ListRolloutTargetsParams{Status: status, Limit: gridSize, Cursor: v.query("cursor")},
+	}))
 	if err != nil {
 		return err
 	}
 	g := grid{Rollout: new(api.Rollout(found)), waves: map[int][]api.RolloutTarget{}, nextLink: targets.NextLink}
-	for i, target := range targets.Value {
+	for _, target := range targets.Value {
 		g.waves[target.Wave] = append(g.waves[target.Wave], target)
-		if len(target.Steps) > 0 && (g.sample == nil || privileged(target.Steps) && !privileged(g.sample.Steps)) {
-			g.sample = &targets.Value[i]
-		}
 	}
-	if g.reviewing = g.awaitsApproval() && v.mayReview(g.RequestedBy, g.Approval); g.reviewing {
-		if g.risks, err = v.risks(g.ID); err != nil {
-			return err
-		}
+	g.reviewing = g.awaitsApproval() && v.mayReview(g.RequestedBy, g.Approval)
+	if g.plans, g.morePlans, err = v.distinctPlans(g.ID, g.reviewing); err != nil {
+		return err
 	}
 	v.learn(found.RequestedBy)
 	return v.render(rolloutPage(v, g))
@@ -164,6 +119,12 @@ func (g grid) ended() bool {
 
 func (g grid) awaitsApproval() bool { return g.Status == api.RolloutStatusAwaitingApproval }
 
+// reversible allows for a rollout that awaits another approval after some targets have run.
+func (g grid) reversible() bool {
+	ran := !g.awaitsApproval() || g.Counts.Succeeded+g.Counts.Running > 0
+	return g.RollbackOf == "" && g.RolledBackBy == "" && ran
+}
+
 func (g grid) retryable() bool {
 	return g.Counts.Failed > 0 && g.RolledBackBy == "" && !g.awaitsApproval() && g.Status != api.RolloutStatusCanceled
 }
@@ -186,8 +147,10 @@ func (g grid) sent() fields {
 // waveState says where a wave, from 1, stands.
 func (g grid) waveState(wave int) string {
 	switch {
-	case wave > g.Wave || g.awaitsApproval():
+	case wave > g.Wave:
 		return "not started"
+	case wave == g.Wave && g.awaitsApproval():
+		return "awaits approval"
 	case wave < g.Wave || g.ended():
 		return "ended"
 	default:

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/uuid"
 	"github.com/sosodev/duration"
 
 	"github.com/tenantry/tenantry/internal/api"
-	"github.com/tenantry/tenantry/internal/armid"
 )
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
@@ -75,6 +75,23 @@ func who(actor api.Actor) string {
 	return cmp.Or(actor.Name, actor.ObjectID.String())
 }
 
+func (v *visit) approvers(all []api.Approver) string {
+	names := make([]string, len(all))
+	for i, a := range all {
+		switch {
+		case a.ObjectID != uuid.Nil:
+			names[i] = v.name(a.ObjectID)
+		case a.GroupID != uuid.Nil:
+			names[i] = "Members of the group " + a.GroupID.String()
+		case a.AppRole != "":
+			names[i] = "Anyone with the app role " + a.AppRole
+		default:
+			names[i] = "Anyone in " + v.name(a.TenantID)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
 // headline says what a request asks for, by the step for that very thing.
 func (v *visit) headline(r *api.Request) string {
 	v.learn(r.RequestedBy)
@@ -96,19 +113,6 @@ func rolloutTitle(r *api.Rollout) string {
 		return "Rollback of " + count(r.Counts.Total, "subscription")
 	}
 	return cmp.Or(r.Reason, "Rollout to "+count(r.Counts.Total, "subscription"))
-}
-
-func privileged(steps []api.Step) bool {
-	return slices.ContainsFunc(steps, func(s api.Step) bool { return s.Privileged })
-}
-
-// saysLittle reports whether a step's summary leaves out what an approver must weigh, such as a policy's rule.
-func saysLittle(step api.Step) bool {
-	return step.Body != nil && step.Resource != string(armid.RoleAssignment)
-}
-
-var verbs = map[api.Action]string{
-	api.ActionCreate: "Create", api.ActionUpdate: "Change", api.ActionDelete: "Remove", api.ActionRun: "Run", api.ActionNone: "No change",
 }
 
 // happening is the last word of an event's type.
