@@ -47,9 +47,13 @@ type cause []finding
 
 func (c cause) text() string { return c[0].text }
 
-// varies reports whether the first finding's words do not fit all.
+// varies reports whether the first finding and a list of subjects leave something out: other words, or a second field of one subject.
 func (c cause) varies() bool {
-	return slices.ContainsFunc(c, func(f finding) bool { return f.gist != c[0].gist })
+	texts := map[string]string{}
+	return slices.ContainsFunc(c, func(f finding) bool {
+		texts[f.who.key] = cmp.Or(texts[f.who.key], f.text)
+		return f.gist != c[0].gist || f.text != texts[f.who.key]
+	})
 }
 
 func (c cause) who() subject {
@@ -90,7 +94,7 @@ func (all causes) folded() []cause {
 
 // exact joins only the findings that have the same words.
 func (all causes) exact() []cause {
-	return all.groupBy(func(f finding) string { return f.code + f.gist })
+	return all.groupBy(func(f finding) string { return f.text })
 }
 
 func (all causes) groupBy(key func(finding) string) (groups []cause) {
@@ -112,10 +116,13 @@ var (
 	refusedStep = regexp.MustCompile(`^.* is refused: `)
 	// MadeByAnother names each object and its differences, and has one remedy for all.
 	othersObject = regexp.MustCompile(`^Someone else made .*, and this would change .*`)
+	// An initiative can have dozens of parameters that were left empty.
+	parameterWithoutID = regexp.MustCompile(`^The parameter \S+ (is not a resource's id)`)
 )
 
 func withoutOwnIDs(text string) string {
 	text = othersObject.ReplaceAllString(refusedStep.ReplaceAllString(text, ""), "")
+	text = parameterWithoutID.ReplaceAllString(text, "$1")
 	return guidInText.ReplaceAllStringFunc(text, func(match string) string {
 		if len(match) == 36 && match[0] != '"' {
 			return ""

@@ -99,6 +99,7 @@ func TestTheLandingZoneLibraryFitsAComment(t *testing.T) {
 	require.Less(t, len(comment), githubLimit)
 	require.Equal(t, 320, strings.Count(comment, "\n+ create "))
 	require.Less(t, strings.Count(outsideCode(t, comment), "\n"), 40)
+	require.Equal(t, 1, strings.Count(comment, "is not a resource's id"))
 
 	overrides := fmt.Sprintf(`{"overrides": {%q: {"logAnalytics": "a"}, %q: {"logAnalytics": "b"}},`, customer(2), customer(3))
 	comment = admin.pipe(strings.Replace(string(rollout), "{", overrides, 1)).ok("rollout", "plan", "-", "-o", "markdown")

@@ -97,6 +97,18 @@ func (p *plan) tally() (t tally) {
 	return t
 }
 
+// countSteps counts a distinct plan's steps once, as they are printed.
+func (p *plan) countSteps(counts func(step) bool) (n int) {
+	for _, sec := range p.sections {
+		for _, s := range sec.steps {
+			if counts(s) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
 // typeTally counts the steps of one resource type, such as policyAssignments.
 type typeTally struct {
 	name string

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantry/tenantry/client"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/testing/rig"
@@ -26,6 +27,16 @@ func plantLocations(r *rig.Rig, location string) {
 		"properties": {"policyDefinitionId": %q, "parameters": {"listOfAllowedLocations": {"value": [%q]}}}}`,
 		rig.Tailspin.Subscription(1), rig.AllowedLocations, location))
 }
+
+var adminNeedsApproval = rig.Rules(`rules:
+  - name: reviewed
+    callers: {tenant: aaaaaaaa-0000-4000-8000-000000000000, objectIds: [aaaaaaaa-3333-4000-8000-000000000001]}
+    tenants: "*"
+    request:
+      {kinds: "*", scopes: "*", roles: "*", principals: "*", policies: "*", privileged: true, maxDuration: unlimited,
+        approval: {count: 1, otherTenants: true, by: [{tenant: aaaaaaaa-0000-4000-8000-000000000000, objectIds: [aaaaaaaa-3333-4000-8000-000000000002]}]}}
+    read: true
+`)
 
 func customer(n int) string { return fmt.Sprintf("f%07d-0000-4000-8000-000000000000", n) }
 
@@ -108,8 +119,45 @@ func TestAnOverrideIsAPlanOfItsOwn(t *testing.T) {
 	require.Contains(t, plan, "Plan 2 of 2, for 1 target: customer-2")
 	require.Contains(t, plan, "warning: An override sets tagName to \"other\" in: tag.\n  in 1 target: customer-2")
 	require.Contains(t, plan, "expires: P30D, in 1 request: requests[0]")
-	require.NotContains(t, plan, "tagName.value")
-	require.Regexp(t, `(?s)Plan 1 of 2.*tagName.value: "1.10".*Plan 2 of 2.*tagName.value: "other"`, admin.ok("rollout", "plan", "-", "--verbose"))
+	require.Regexp(t, `(?s)Plan 1 of 2.*tagName.value: "1.10".*Plan 2 of 2.*tagName.value: "other"`, plan)
+}
+
+func TestALongPlanKeepsToWhatChanges(t *testing.T) {
+	t.Parallel()
+	admin := signIn(t, rig.Start(t), "admin")
+	var documents []string
+	for n := range 51 {
+		documents = append(documents, grant(n+1, "Reader"))
+	}
+	grants := admin.pipe(strings.Join(documents, "---\n"))
+	plan := grants.ok("plan", "-")
+	require.Equal(t, 51, strings.Count(plan, "+ create"))
+	require.NotContains(t, plan, "principalId")
+	require.Contains(t, plan, "The values of new and deleted resources are left out.")
+	require.Equal(t, 51, strings.Count(grants.ok("plan", "-", "--verbose"), "principalId"))
+
+	grants.ok("apply", "-")
+	plan = admin.pipe(strings.Join(append(documents, locations("uksouth")), "---\n")).ok("plan", "-")
+	require.NotContains(t, plan, "= none")
+	require.Regexp(t, `(?s)create Policy.*"uksouth".*Not listed: 51 requests with no change.*51 unchanged`, plan)
+}
+
+func TestARollbacksApproverSeesItsDeletesAndTheTargetsLeftOut(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, threeCustomers, adminNeedsApproval)
+	admin, approver := signIn(t, r, "admin"), signIn(t, r, "auditor")
+	approved := func(file string) string {
+		id := *admin.pipe(file).rollout(4, "apply", "-").ID
+		approver.ok("rollout", "approve", id, "--yes")
+		admin.ok("rollout", "wait", id)
+		return id
+	}
+	first := approved(baseline)
+	approved(strings.NewReplacer("labels: {fleet: true}", "tenantIds: ["+customer(2)+"]", "1.10", "later").Replace(baseline))
+
+	back := decode[client.Rollout](t, admin.run("rollout", "rollback", first, "--yes", "-o", "json").stdout)
+	shown := approver.exits(2, "rollout", "approve", *back.ID).stdout
+	require.Regexp(t, `(?s)for 2 targets: customer-1, customer-3\n.*- delete Policy.*Failed: +1 target: .*\[Superseded\]`, shown)
 }
 
 func TestOneCauseIsReportedOnce(t *testing.T) {
@@ -134,6 +182,12 @@ func TestOneCauseIsReportedOnce(t *testing.T) {
 
 		typos := admin.pipe(grant(1, "Raeder")+"---\n"+grant(1, "Onwer")).exits(3, "plan", "-").stderr
 		require.Equal(t, 2, strings.Count(typos, "error: "), typos)
+	})
+
+	t.Run("among the fields of one request", func(t *testing.T) {
+		twice := admin.pipe(tagPolicy("project") + "  nonComplianceMessages: [{}, {}]")
+		require.Contains(t, twice.exits(3, "plan", "-").stderr, "and 1 like it, in 1 request")
+		require.Equal(t, 2, strings.Count(twice.exits(3, "plan", "-", "--verbose").stderr, "error: "))
 	})
 
 	t.Run("among requests that wait", func(t *testing.T) {

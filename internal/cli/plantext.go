@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tenantry/tenantry/client"
@@ -12,6 +13,8 @@ const (
 	unlimited = math.MaxInt
 	// fewValues is how many values of a new or deleted resource are shown without --verbose.
 	fewValues = 20
+	// fewSteps is how many steps a person still reads in full.
+	fewSteps = 50
 )
 
 // printer prints the parts of a plan as text. Markdown puts the same text in code blocks.
@@ -41,27 +44,41 @@ func (s *session) printerOf(p *plan) printer {
 	return out
 }
 
-// printPlan prints every request's steps, or the steps that change something in each distinct plan.
+// printPlan prints the steps of each request or distinct plan. Without --verbose, it keeps a long plan to what changes.
 func (s *session) printPlan(p *plan) {
 	out := s.printerOf(p)
-	if p.rollout && !s.Verbose {
+	onlyChanges := !s.Verbose && (p.rollout || p.countSteps(func(step) bool { return true }) > fewSteps)
+	if !s.Verbose && p.countSteps(step.hasContents) > fewSteps {
 		out.contents = 0
 	}
+	unlisted := 0
 	for _, sec := range p.sections {
-		if p.rollout {
+		steps := sec.steps
+		if onlyChanges {
+			steps = slices.DeleteFunc(slices.Clone(steps), func(st step) bool { return !st.changes() && !st.Privileged })
+		}
+		switch {
+		case p.rollout:
 			s.say("%s: %s", sec.title, sec.who.named(out.names))
-		} else {
+		case onlyChanges && len(steps) == 0:
+			unlisted++
+			continue
+		default:
 			s.say("%s", sec.title)
 		}
-		for _, st := range sec.steps {
-			if !p.rollout || s.Verbose || st.changes() || st.Privileged {
-				out.step(st, "")
-			}
+		for _, st := range steps {
+			out.step(st, "")
 		}
 		if p.rollout && !sec.tally().changesAnything() {
 			s.say("  = nothing changes")
 		}
 		s.say("")
+	}
+	if unlisted > 0 {
+		s.say("Not listed: %s with no change. --verbose shows all.\n", count(unlisted, "request"))
+	}
+	if out.contents == 0 {
+		s.say("The values of new and deleted resources are left out. --verbose shows them, and --summary gives the counts.\n")
 	}
 	out.conclusion(p, unlimited)
 }
@@ -95,14 +112,11 @@ func (out printer) grouped(found causes) []cause {
 func (out printer) causes(label string, groups []cause, most int) {
 	for _, c := range groups[:min(most, len(groups))] {
 		out.say("%s: %s", label, shorten(c.text(), 4*out.width))
+		switch who := c.who(); {
+		case c.varies():
+			out.say("  and %s like it, in %s (--verbose shows each)", len(causes(c).exact())-1, out.whom(who))
 		// An error's own text starts with its place in a file.
-		who := c.who()
-		if who.count == 0 || (who.count == 1 && strings.HasPrefix(c.text(), who.named(1)+": ")) {
-			continue
-		}
-		if c.varies() {
-			out.say("  the like in %s (--verbose shows each)", out.whom(who))
-		} else {
+		case who.count > 1, who.count == 1 && !strings.HasPrefix(c.text(), who.named(1)+": "):
 			out.say("  in %s", out.whom(who))
 		}
 	}
@@ -144,7 +158,7 @@ func (out printer) details(s step) {
 	if s.Action == client.ActionUpdate {
 		out.values(changedValues(orZero(s.Changes)), out.changes)
 	}
-	if out.contents > 0 && (out.Verbose || (s.writes() && !s.hasChangedValues())) {
+	if out.contents > 0 && (out.Verbose || s.hasContents()) {
 		out.values(contents(s.Step), out.contents)
 	}
 	if s.Error != nil {
@@ -155,6 +169,9 @@ func (out printer) details(s step) {
 func (s step) hasChangedValues() bool {
 	return s.Action == client.ActionUpdate && len(orZero(s.Changes)) > 0
 }
+
+// hasContents reports whether a step writes a whole resource, so that all its values are news.
+func (s step) hasContents() bool { return s.writes() && !s.hasChangedValues() }
 
 // remarks are what a step's line does not say.
 func (s step) remarks() []string {
