@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/azuresim"
+	"github.com/tenantry/tenantry/internal/params/rawjson"
 	"github.com/tenantry/tenantry/internal/sandbox"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
@@ -111,6 +112,38 @@ func TestARolloutsApproverSeesEachDistinctPlan(t *testing.T) {
 	back := rig.As[api.Rollout](r.Admin.Do(http.MethodPost, "/v1/rollouts/"+rollout.ID+"/rollback", nil), http.StatusAccepted)
 	require.Equal(t, api.RolloutStatusAwaitingApproval, settled(r, back.ID).Status)
 	require.Regexp(t, `customer-2, customer-4 .*Remove Policy .* What is removed .*"project".* customer-3 .*Remove Policy .*"other".* Approve`, approver.page("/rollouts/"+back.ID))
+}
+
+func TestARollbacksApproverSeesWhichTargetsAreLeftOut(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Rules(adminNeedsApproval), func(o *sandbox.Options) { o.Customers = 2 })
+	first := approveRollout(r, rollOut(r.Admin, tagEverywhere()))
+	later := tagEverywhere()
+	later.Targets = api.RolloutSelector{TenantIds: []api.GUID{uuid.MustParse(customer(2))}}
+	later.Overrides = api.RolloutOverrides{customer(2): {"tagName": []byte(`"later"`)}}
+	approveRollout(r, rollOut(r.Admin, later))
+
+	back := rig.As[api.Rollout](r.Admin.Do(http.MethodPost, "/v1/rollouts/"+first.ID+"/rollback", nil), http.StatusAccepted)
+	require.Equal(t, api.RolloutStatusAwaitingApproval, settled(r, back.ID).Status)
+	require.Regexp(t, `Superseded.* This approval is for 1 of the 2 targets.* also ends the holds.* customer-1 .*Remove Policy`,
+		signIn(t, r, "auditor").page("/rollouts/"+back.ID))
+}
+
+func TestUsersTextInAPlanStaysText(t *testing.T) {
+	t.Parallel()
+	const markup = "<marquee>x</marquee>"
+	r := rig.Start(t, rig.NoWorkers, rig.Rules(adminNeedsApproval), func(o *sandbox.Options) { o.Customers = 1 })
+	r.Plant(fmt.Sprintf(`{"id": "/subscriptions/f0000001-1111-4000-8000-000000000001/providers/Microsoft.Authorization/policyAssignments/first",
+		"location": "westeurope", "properties": {"policyDefinitionId": %q, "parameters": {"tagName": {"value": "a"}}}}`, rig.InheritTag))
+	input := tagEverywhere()
+	input.Requests[0].Adopt, input.Reason = true, markup
+	input.Overrides = api.RolloutOverrides{customer(1): {"tagName": fmt.Appendf(nil, "%q", markup)}}
+
+	// Unlike json.Marshal, this leaves the angle brackets as they are.
+	rollout := rig.As[api.Rollout](r.Admin.Do(http.MethodPost, "/v1/rollouts", string(rawjson.Encode(input))), http.StatusAccepted)
+	page := signIn(t, r, "auditor").get("/rollouts/" + rollout.ID)
+	require.Regexp(t, `An override sets tagName to "`+markup+`".* In Azure: "a" Wanted: `, page.text())
+	require.NotContains(t, page.html, "<marquee")
 }
 
 func TestAnApproverIsShownMorePlansThanAPageOfTheAPIHolds(t *testing.T) {
