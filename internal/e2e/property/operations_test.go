@@ -1,0 +1,65 @@
+package property
+
+import (
+	"net/http"
+
+	"github.com/tenantry/tenantry/internal/testing/rig"
+)
+
+// operations are what happens to an installation, each as often as its weight says.
+// One that has nothing to act on returns false.
+var operations = []struct {
+	name   string
+	weight int
+	do     func(*scenario) bool
+}{
+	{"request", 14, (*scenario).submit},
+	{"dry run, then the request", 16, (*scenario).dryRunThenSubmit},
+	{"request with a planHash", 6, (*scenario).submitPinned},
+	{"batch", 6, (*scenario).submitBatch},
+	{"two callers at once", 4, (*scenario).submitTwoAtOnce},
+	{"cancel in the middle", 8, (*scenario).cancelMidway},
+	{"write that Azure refuses", 2, (*scenario).submitRefusedByAzure},
+	{"approve", 12, (*scenario).approve},
+	{"reject or cancel", 2, (*scenario).withdraw},
+	{"retry", 5, (*scenario).retry},
+
+	{"rollout", 8, (*scenario).startRollout},
+	{"approve a rollout", 8, (*scenario).approveRollout},
+	{"resume a rollout", 6, steer("resume", "Paused")},
+	{"retry a rollout", 4, steer("retry", "Failed", "Paused")},
+	{"cancel a rollout", 1, steer("cancel", "Paused", awaitingApproval)},
+	{"roll back", 5, steer("rollback", "Succeeded", "Failed", "Paused", "Canceled")},
+
+	{"change in Azure", 14, (*scenario).tamper},
+	{"sweep", 3, (*scenario).sweep},
+}
+
+// step does one random operation, and checks what came of it.
+func (s *scenario) step() {
+	total := 0
+	for _, operation := range operations {
+		total += operation.weight
+	}
+	for {
+		roll := s.IntN(total)
+		for _, operation := range operations {
+			if roll -= operation.weight; roll >= 0 {
+				continue
+			}
+			if !operation.do(s) {
+				break
+			}
+			s.counts.add(operation.name)
+			s.settle()
+			return
+		}
+	}
+}
+
+// sweep has drift repaired, where someone asked for that.
+func (s *scenario) sweep() bool {
+	s.note("admin sweeps")
+	rig.As[object](s.users[admin].Do(http.MethodPost, "/v1/tenants/"+tenantOf(s.nextSubject().subscription)+"/sweep", nil), http.StatusOK)
+	return true
+}
