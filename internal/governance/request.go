@@ -112,7 +112,7 @@ type Progress struct {
 	Outputs    api.Outputs  `json:"outputs,omitempty"`
 	// Privilege says why the step turned out to be privileged, if its plan did not.
 	Privilege string `json:"privilege,omitzero"`
-	// Bound is the body once its late values are known.
+	// Bound is the body where it is not the plan's: with its late values, or with the description that someone else gave.
 	Bound json.RawMessage `json:"bound,omitzero"`
 	// Replaced is the spec that the step replaced, for rollback.
 	Replaced json.RawMessage `json:"replaced,omitzero"`

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -88,6 +89,9 @@ func (f *forecasting) step(position int) (unchanged bool) {
 	// With others in line the assignment may be different by this request's turn, when the worker decides.
 	settled := a == nil || len(a.Line) == 0
 	progress.Assignment, progress.Effect = step.Assignment, effect
+	if !bytes.Equal(attempt.Step.Body, step.Body) {
+		progress.Bound = attempt.Step.Body
+	}
 	if a.Live() {
 		progress.AzureID = a.AzureID
 	}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -100,13 +101,14 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 	if step.Goal == governance.Present {
 		a = governance.Track(l, &t.Step)
 	}
-	if progress.Assignment = step.Assignment; len(step.Late) > 0 {
-		progress.Bound = step.Body
-	}
-	if a != nil {
+	if progress.Assignment = step.Assignment; a != nil {
 		t.Before = *a
 	}
-	if failure := t.refusal(l, a); failure != nil {
+	failure := t.refusal(l, a)
+	if progress.Bound = nil; !bytes.Equal(t.Step.Body, request.Step(position).Body) {
+		progress.Bound = t.Step.Body
+	}
+	if failure != nil {
 		fail(l, request, position, failure)
 		return nil
 	}

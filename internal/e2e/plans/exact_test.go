@@ -1,0 +1,24 @@
+package plans_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/testing/rig"
+)
+
+func TestAStepShowsTheDescriptionThatIsSent(t *testing.T) {
+	t.Parallel()
+	r, narrow := withNarrow(t, mayRequest(`kinds: [roleAssignment], roles: "*", principals: "*"`))
+	input := reader()
+	input.RoleAssignment.Description = "First"
+	r.Sim.Remove(r.Admin.Apply(input).Plan.Steps[0].AzureID)
+
+	input.RoleAssignment.Description = "Second"
+	shown, ran := narrow.DryRun(input).Plan.Steps[0], narrow.Apply(input).Plan.Steps[0]
+	for _, body := range [][]byte{shown.Body, ran.Body, r.Object(armid.RoleAssignment, ran.AzureID)} {
+		require.Equal(t, "First", rig.Field[string](t, body, "properties", "description"))
+	}
+}
