@@ -91,7 +91,12 @@ func (delegatedOffer) Find(ctx context.Context, a *Attempt) (json.RawMessage, er
 	if err != nil {
 		return nil, err
 	}
-	return findOffer(ctx, c.arm, &a.Step.Object)
+	have, err := findOffer(ctx, c.arm, &a.Step.Object)
+	if have != nil || err != nil || noCustomerCredential(a.Site) {
+		return have, err
+	}
+	// Tenantry's own stays with no delegation if its request stopped halfway, or if the customer deleted that.
+	return c.arm.Get(ctx, a.ownRef())
 }
 
 // Decide also writes an offer whose display names are out of date, although they grant nothing.

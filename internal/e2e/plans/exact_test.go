@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
@@ -20,5 +21,20 @@ func TestAStepShowsTheDescriptionThatIsSent(t *testing.T) {
 	shown, ran := narrow.DryRun(input).Plan.Steps[0], narrow.Apply(input).Plan.Steps[0]
 	for _, body := range [][]byte{shown.Body, ran.Body, r.Object(armid.RoleAssignment, ran.AzureID)} {
 		require.Equal(t, "First", rig.Field[string](t, body, "properties", "description"))
+	}
+}
+
+func TestAnOfferThatOutlivesItsDelegationIsNotPlannedAsNew(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	input := tailspin.Delegate(tailspin.Subscription(1), "Operations")
+	r.Sim.Remove(r.Admin.Apply(input).Plan.Steps[1].AzureID)
+
+	input.Delegation.Authorizations = input.Delegation.Authorizations[:2]
+	for _, request := range []api.Request{r.Admin.DryRun(input), r.Admin.Apply(input)} {
+		offer := request.Plan.Steps[0]
+		require.Equal(t, api.ActionUpdate, offer.Action)
+		require.Len(t, offer.Changes, 1)
+		require.Contains(t, string(offer.Changes[0].Actual), rig.UserAccessAdministrator)
 	}
 }
