@@ -170,7 +170,7 @@ func (f *forecasting) afterEarlier(position int, a *Attempt) bool {
 		switch {
 		case earlier.Progress[at].Assignment != a.Step.Assignment:
 		case earlier.Progress[at].Action == api.ActionDelete:
-			progress.Effect = governance.Effect{Action: api.ActionCreate}
+			progress.Effect, progress.AzureID = governance.Effect{Action: api.ActionCreate}, ""
 			return true
 		case step.Goal == governance.Present && len(step.Late) == 0:
 			term := progress.Term

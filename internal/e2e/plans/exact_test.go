@@ -1,12 +1,14 @@
 package plans_test
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -37,4 +39,17 @@ func TestAnOfferThatOutlivesItsDelegationIsNotPlannedAsNew(t *testing.T) {
 		require.Len(t, offer.Changes, 1)
 		require.Contains(t, string(offer.Changes[0].Actual), rig.UserAccessAdministrator)
 	}
+}
+
+func TestWhatFollowsARemovalDoesNotNameTheObjectThatGoes(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	input := reader()
+	made := r.Admin.Apply(input)
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodDelete, DelayMs: 3000})
+	r.Admin.Submit(rig.Remove(made))
+
+	step := r.Admin.DryRun(input).Plan.Steps[0]
+	require.Equal(t, api.ActionCreate, step.Action)
+	require.Empty(t, step.AzureID)
 }
