@@ -57,7 +57,7 @@ func (onARM) Find(ctx context.Context, a *Attempt) (json.RawMessage, error) {
 }
 
 func (onARM) Decide(a *Attempt, have json.RawMessage) Decision {
-	return a.decide(have, a.mayBeBehind())
+	return a.decide(have, a.mayBeBehind() && !a.takesOver(have))
 }
 
 func (onARM) Remove(ctx context.Context, a *Attempt) Result {

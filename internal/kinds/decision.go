@@ -46,9 +46,8 @@ func (a *Attempt) decide(have json.RawMessage, rewrite bool) Decision {
 		d.problem = a.refuseFound(AzureID(have), d.differences, changes)
 		return d
 	}
-	justAdopted := d.Origin == api.OriginAdopted && (!a.Before.Live() || a.Before.Origin != api.OriginAdopted)
-	d.Adopts = justAdopted && a.Plan.Adopt
-	if len(d.differences) == 0 && (!rewrite || justAdopted) {
+	d.Adopts = a.takesOver(have) && a.Plan.Adopt
+	if len(d.differences) == 0 && !rewrite {
 		return d
 	}
 
@@ -65,6 +64,11 @@ func (a *Attempt) decide(have json.RawMessage, rewrite bool) Decision {
 		d.Privilege = a.Weakens(d.differences)
 	}
 	return d
+}
+
+// takesOver reports whether the object, which may be nil, becomes Tenantry's with this step. Its records then say nothing about it.
+func (a *Attempt) takesOver(have json.RawMessage) bool {
+	return have != nil && a.originOf(have) == api.OriginAdopted && (!a.Before.Live() || a.Before.Origin != api.OriginAdopted)
 }
 
 // dropsFromAzure returns the access that an update takes away. A repair is judged by its rule's repair instead.

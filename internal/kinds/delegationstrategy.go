@@ -103,7 +103,7 @@ func (delegatedOffer) Find(ctx context.Context, a *Attempt) (json.RawMessage, er
 func (delegatedOffer) Decide(a *Attempt, have json.RawMessage) Decision {
 	wanted := open[offer](a.Step.Body).Properties.labels()
 	labelsDiffer := len(wanted) > 0 && !maps.Equal(wanted, open[offer](have).Properties.labels())
-	return a.decide(have, !noCustomerCredential(a.Site) && (a.mayBeBehind() || labelsDiffer))
+	return a.decide(have, !noCustomerCredential(a.Site) && !a.takesOver(have) && (a.mayBeBehind() || labelsDiffer))
 }
 
 func (s delegatedOffer) Ensure(ctx context.Context, a *Attempt) Result {
@@ -127,7 +127,7 @@ func (delegatedScope) Find(ctx context.Context, a *Attempt) (json.RawMessage, er
 
 // Decide also writes the assignment again once its offer has changed, as deploying the template again would.
 func (delegatedScope) Decide(a *Attempt, have json.RawMessage) Decision {
-	outdated := a.mayBeBehind() || a.FollowsUpdate || a.changesRecord() || !inForce(have)
+	outdated := a.FollowsUpdate || (!a.takesOver(have) && (a.mayBeBehind() || a.changesRecord() || !inForce(have)))
 	return a.decide(have, !noCustomerCredential(a.Site) && outdated)
 }
 

@@ -1,9 +1,11 @@
 package plans_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -52,4 +54,23 @@ func TestWhatFollowsARemovalDoesNotNameTheObjectThatGoes(t *testing.T) {
 	step := r.Admin.DryRun(input).Plan.Steps[0]
 	require.Equal(t, api.ActionCreate, step.Action)
 	require.Empty(t, step.AzureID)
+}
+
+func TestAnAdoptedDelegationIsDeployedAgainOnceItsOfferChanges(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	scope := tailspin.Subscription(1)
+	offer := fmt.Sprintf("%s/providers/%s/%s", scope, armid.RegistrationDefinition, uuid.New())
+	delegation := fmt.Sprintf("%s/providers/%s/%s", scope, armid.RegistrationAssignment, uuid.New())
+	r.Plant(fmt.Sprintf(`{"id": %q, "properties": {"registrationDefinitionName": "Operations", "managedByTenantId": %q,
+		"authorizations": [{"principalId": %q, "roleDefinitionId": %q}]}}`, offer, rig.Home.ID(), rig.Tenantry, rig.Reader))
+	r.Plant(fmt.Sprintf(`{"id": %q, "properties": {"registrationDefinitionId": %q}}`, delegation, offer))
+
+	input := tailspin.Delegate(scope, "Operations")
+	input.Adopt = true
+	for _, request := range []api.Request{r.Admin.DryRun(input), r.Admin.Apply(input)} {
+		require.Equal(t, api.ActionUpdate, request.Plan.Steps[1].Action)
+	}
+	writes := r.Writes()
+	require.Contains(t, writes[len(writes)-1].URL, delegation)
 }
