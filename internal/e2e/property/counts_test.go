@@ -11,6 +11,10 @@ import (
 )
 
 const (
+	writeChecked   = "write checked"
+	narrowWrote    = "narrow caller wrote"
+	approvedWrote  = "approved run wrote"
+	pinnedWrote    = "pinned run wrote"
 	dryRunCompared = "dry run compared with its run"
 	retryAccepted  = "retry accepted"
 	edited         = "edited in Azure"
@@ -20,9 +24,9 @@ const (
 
 // outcomes are what a run can show that the test has reached.
 var outcomes = map[string]func(*oracle.Run) bool{
-	"narrow caller wrote":     func(r *oracle.Run) bool { return slices.Contains(narrowCallers, r.Caller) && wrote(r) },
-	"approved run wrote":      func(r *oracle.Run) bool { return r.Reviewed && r.Approved && wrote(r) },
-	"pinned run wrote":        func(r *oracle.Run) bool { return r.Reviewed && !r.Approved && wrote(r) },
+	narrowWrote:               func(r *oracle.Run) bool { return slices.Contains(narrowCallers, r.Caller) && wrote(r) },
+	approvedWrote:             func(r *oracle.Run) bool { return r.Reviewed && r.Approved && wrote(r) },
+	pinnedWrote:               func(r *oracle.Run) bool { return r.Reviewed && !r.Approved && wrote(r) },
 	"rollout wrote":           func(r *oracle.Run) bool { return r.Cause == oracle.Asked && r.Record.RolloutID != "" && wrote(r) },
 	"rollback wrote":          func(r *oracle.Run) bool { return r.Cause == oracle.Rollback && wrote(r) },
 	"repair wrote":            func(r *oracle.Run) bool { return r.Cause == oracle.Repair && wrote(r) },
@@ -39,10 +43,13 @@ func did(run *oracle.Run, matches func(oracle.Step) bool) bool {
 
 func wrote(run *oracle.Run) bool { return did(run, oracle.Step.Writes) }
 
+// fewest has what the three properties rest on, for which once is not enough.
+var fewest = map[string]int{writeChecked: 200, approvedWrote: 6, pinnedWrote: 6, dryRunCompared: 25, narrowWrote: 30}
+
 // required is all that the seeds together must reach, so that the test cannot pass by doing nothing.
 func required() []string {
 	names := []string{
-		dryRunCompared, retryAccepted, edited, deleted, planted, "rollout with waves", "rollout with overrides", "refused as Forbidden", "refused as PlanStale",
+		writeChecked, dryRunCompared, retryAccepted, edited, deleted, planted, "rollout with waves", "rollout with overrides", "refused as Forbidden", "refused as PlanStale",
 	}
 	for _, kind := range append([]string{oracle.Removal}, kinds...) {
 		names = append(names, kind+" succeeded")
@@ -77,7 +84,7 @@ func (c *counts) addRun(run *oracle.Run) {
 }
 
 func (c *counts) missed() []string {
-	return slices.DeleteFunc(required(), func(name string) bool { return c.byName[name] > 0 })
+	return slices.DeleteFunc(required(), func(name string) bool { return c.byName[name] >= max(1, fewest[name]) })
 }
 
 func (c *counts) String() string {

@@ -1,6 +1,8 @@
 package property
 
 import (
+	"slices"
+
 	"github.com/tenantry/tenantry/internal/e2e/property/oracle"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
@@ -63,8 +65,22 @@ func askDelegation(d dice, which int) (object, []oracle.Thing) {
 		[]oracle.Thing{oracle.Delegated(anySubscription, name, given), oracle.Offer(anySubscription, name, given)}
 }
 
+var policyNames = []string{tagPolicy, placesPolicy, tagPolicy, placesPolicy, definitionName, initiativeName}
+
+// prerequisites are pairs of which the second needs the first.
+var prerequisites = [][2]subject{
+	{policyNamed(tagPolicy), {kind: oracle.Remediation}},
+	{policyNamed(placesPolicy), {kind: oracle.PolicyExemption}},
+	{{kind: oracle.PolicyDefinition}, policyNamed(definitionName)},
+	{{kind: oracle.PolicySetDefinition}, policyNamed(initiativeName)},
+}
+
+func policyNamed(name string) subject {
+	return subject{kind: oracle.PolicyAssignment, which: slices.Index(policyNames, name)}
+}
+
 func askPolicy(d dice, which int) (object, []oracle.Thing) {
-	name := nth(which, tagPolicy, placesPolicy, tagPolicy, placesPolicy, definitionName, initiativeName)
+	name := nth(which, policyNames...)
 	fields := object{"scope": anySubscription, "name": name, "displayName": name}
 	var definition string
 	var roles []string
@@ -130,6 +146,6 @@ func askExemption(d dice, _ int) (object, []oracle.Thing) {
 }
 
 func askRemediation(dice, int) (object, []oracle.Thing) {
-	return object{"scope": anySubscription, "policyAssignmentId": policyID(tagPolicy), "resourceDiscoveryMode": "ExistingNonCompliant"},
+	return object{"scope": anySubscription, "policyAssignmentId": policyID(tagPolicy)},
 		[]oracle.Thing{oracle.Task(anySubscription, rig.InheritTag)}
 }

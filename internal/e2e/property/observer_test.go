@@ -95,6 +95,7 @@ func (s *scenario) settle() { s.check(s.observe()) }
 func (s *scenario) check(turn *oracle.Turn) {
 	for _, call := range turn.Calls {
 		s.note("  ARM: %s %s %d", call.Method, call.Path, call.Status)
+		s.counts.add(writeChecked)
 	}
 	for _, run := range turn.Runs {
 		r := &run.Record

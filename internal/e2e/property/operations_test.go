@@ -3,6 +3,7 @@ package property
 import (
 	"net/http"
 
+	"github.com/tenantry/tenantry/internal/e2e/property/oracle"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -16,6 +17,7 @@ var operations = []struct {
 	{"request", 14, (*scenario).submit},
 	{"dry run, then the request", 16, (*scenario).dryRunThenSubmit},
 	{"request with a planHash", 6, (*scenario).submitPinned},
+	{"request for what another needs, then that", 5, (*scenario).submitWithPrerequisite},
 	{"batch", 6, (*scenario).submitBatch},
 	{"two callers at once", 4, (*scenario).submitTwoAtOnce},
 	{"cancel in the middle", 8, (*scenario).cancelMidway},
@@ -32,7 +34,8 @@ var operations = []struct {
 	{"roll back", 5, steer("rollback", "Succeeded", "Failed", "Paused", "Canceled")},
 
 	{"change in Azure", 14, (*scenario).tamper},
-	{"sweep", 3, (*scenario).sweep},
+	{"sweep", 2, (*scenario).sweep},
+	{"request with repair, drift, sweep", 4, (*scenario).driftThenSweep},
 }
 
 // step does one random operation, and checks what came of it.
@@ -59,7 +62,24 @@ func (s *scenario) step() {
 
 // sweep has drift repaired, where someone asked for that.
 func (s *scenario) sweep() bool {
+	s.sweepIn(s.nextSubject().subscription)
+	return true
+}
+
+func (s *scenario) sweepIn(subscription string) {
 	s.note("admin sweeps")
-	rig.As[object](s.users[admin].Do(http.MethodPost, "/v1/tenants/"+tenantOf(s.nextSubject().subscription)+"/sweep", nil), http.StatusOK)
+	rig.As[object](s.users[admin].Do(http.MethodPost, "/v1/tenants/"+tenantOf(subscription)+"/sweep", nil), http.StatusOK)
+}
+
+// driftThenSweep does in a row the three things that a repair takes, which chance alone seldom does.
+func (s *scenario) driftThenSweep() bool {
+	a := s.askAbout(s.nextSubject())
+	if a.kind == oracle.Remediation {
+		return false
+	}
+	a.Repair, a.body["onDrift"] = true, "repair"
+	s.sendAndSettle(s.callerFor(a), s.register(a))
+	s.tamperWith(a.subject)
+	s.sweepIn(a.subscription)
 	return true
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/tenantry/tenantry/internal/testing/pgtest"
 )
 
@@ -35,26 +37,38 @@ func operationsEach() int {
 	return cmp.Or(*operationCount, 100)
 }
 
+// mostExtraRounds bounds the seeds that are added when too little was reached, as when a busy machine lets a term run out early.
+const mostExtraRounds = 3
+
 func TestRandomCallersGetNoMoreThanPlansShowAndRulesAllow(t *testing.T) {
 	counted := &counts{byName: map[string]int{}}
-	// This runs once all the seeds have.
-	t.Cleanup(func() {
-		t.Log(counted)
-		// A run of chosen size is for looking into one failure.
-		if missed := counted.missed(); len(missed) > 0 && !t.Failed() && *seedCount == 0 && *operationCount == 0 {
-			t.Errorf("the seeds never reached: %q", missed)
+	defer func() { t.Log(counted) }()
+	runSeeds(t, *firstSeed, seeds(), counted)
+	// A run of chosen size is for looking into one failure.
+	if *seedCount > 0 || *operationCount > 0 {
+		return
+	}
+	next, round := *firstSeed+seeds(), uint64(len(themes))
+	for extra := 0; !t.Failed() && len(counted.missed()) > 0; extra, next = extra+1, next+round {
+		require.Less(t, extra, mostExtraRounds, "the seeds reached too little of: %q", counted.missed())
+		runSeeds(t, next, round, counted)
+	}
+}
+
+// runSeeds returns once all have ended.
+func runSeeds(t *testing.T, first, count uint64, counted *counts) {
+	t.Run(fmt.Sprint("from ", first), func(t *testing.T) {
+		for seed := first; seed < first+count; seed++ {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+				t.Parallel()
+				s := newScenario(t, seed, counted)
+				for operation := 1; operation <= operationsEach(); operation++ {
+					s.roll(operation)
+					s.note("Operation %d", operation)
+					s.step()
+				}
+				s.letTermsRunOut()
+			})
 		}
 	})
-	for seed := *firstSeed; seed < *firstSeed+seeds(); seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			s := newScenario(t, seed, counted)
-			for operation := 1; operation <= operationsEach(); operation++ {
-				s.roll(operation)
-				s.note("Operation %d", operation)
-				s.step()
-			}
-			s.letTermsRunOut()
-		})
-	}
 }

@@ -23,6 +23,31 @@ func (s *scenario) submit() bool {
 	return true
 }
 
+func (s *scenario) sendAndSettle(caller string, a ask) {
+	if r := s.send(caller, a.input()); r != nil {
+		s.approveIfAwaiting(r)
+	}
+	s.settle()
+}
+
+// submitWithPrerequisite asks for two things, of which the second is refused unless the first is there.
+func (s *scenario) submitWithPrerequisite() bool {
+	usable := slices.DeleteFunc(slices.Clone(prerequisites), func(pair [2]subject) bool {
+		return !slices.Contains(s.theme, pair[0].kind) || !slices.Contains(s.theme, pair[1].kind)
+	})
+	if len(usable) == 0 {
+		return false
+	}
+	subscription := s.nextSubject().subscription
+	for _, about := range oneOf(s.dice, usable...) {
+		about.subscription = subscription
+		a := s.askAbout(about)
+		s.sendAndSettle(s.callerFor(a), a)
+		s.subject = about
+	}
+	return true
+}
+
 func (s *scenario) submitTwoAtOnce() bool { return s.submit() && s.submit() }
 
 func (s *scenario) dryRunThenSubmit() bool {
@@ -77,7 +102,8 @@ func (s *scenario) submitPinned() bool {
 }
 
 func (s *scenario) perhapsInterfere() {
-	if s.chance(50) && oneOf(s.dice, s.tamper, s.submit)() {
+	tamper := func() bool { return s.tamperWith(s.subject) }
+	if s.chance(50) && s.subject.kind != "" && oneOf(s.dice, tamper, tamper, s.submit)() {
 		s.settle()
 	}
 }

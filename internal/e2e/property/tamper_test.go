@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -13,14 +14,15 @@ import (
 )
 
 // tamper changes Azure as a customer's own administrator might, usually where the last ask was.
-func (s *scenario) tamper() bool {
+func (s *scenario) tamper() bool { return s.tamperWith(s.nextSubject()) }
+
+func (s *scenario) tamperWith(about subject) bool {
 	// The oracle must know what each write found, so nothing else may be writing.
 	if slices.ContainsFunc(s.rollouts, (*rollout).underWay) {
 		return false
 	}
 	s.letTermsRunOut()
 	s.awaitConfirmation()
-	about := s.nextSubject()
 	fields, things := askFor[about.kind](s.dice, about.which)
 	a := ask{Ask: oracle.Ask{Things: things}, subject: about, body: fields}
 	thing := oneOf(s.dice, a.in(about.subscription).Things...)
@@ -101,6 +103,7 @@ func (s *scenario) plant(thing oracle.Thing, fields object) bool {
 	case thing.Kind == oracle.RoleAssignment && thing.Principals[0] != oracle.NewIdentity:
 		top["id"], top["properties"] = at(oracle.RoleType, guid()), object{
 			"principalId": thing.Principals[0], "principalType": "User", "condition": fields["condition"],
+			"createdOn": time.Now(), "updatedOn": time.Now(),
 			"roleDefinitionId": subscriptionOf(thing.Scope) + "/providers/Microsoft.Authorization/roleDefinitions/" + thing.Roles[0],
 		}
 	case thing.Kind == oracle.Delegation && tenantOf(thing.Scope) == rig.Tailspin.ID().String() && s.isUnused(thing.Scope, fields["name"].(string)):

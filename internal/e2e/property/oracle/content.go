@@ -18,7 +18,7 @@ var compared = map[string][]string{
 	ExemptionType:   {"policyAssignmentId", "exemptionCategory", "description"},
 	RemediationType: {"policyAssignmentId"},
 	OfferType:       {"registrationDefinitionName", "description", "authorizations"},
-	StackType:       {"parameters"},
+	StackType:       {"parameters", "tags"},
 	GroupType:       {"tags"},
 }
 

@@ -120,6 +120,8 @@ func (r *Run) toGive(thing Thing) need {
 
 // toTake is what asking for the removal of a thing takes.
 func (r *Run) toTake(thing Thing, others bool) need {
+	// Without its exemption a policy only applies again.
+	thing.Privileged = thing.Privileged && thing.Kind != PolicyExemption
 	return need{Thing: thing, caller: r.Caller, approved: r.Approved, removes: true, others: others}
 }
 
