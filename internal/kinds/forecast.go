@@ -88,6 +88,9 @@ func (f *forecasting) step(position int) (unchanged bool) {
 	effect, refusal := attempt.Weigh(l, r)
 	// With others in line the assignment may be different by this request's turn, when the worker decides.
 	settled := a == nil || len(a.Line) == 0
+	if !settled {
+		refusal = nil
+	}
 	progress.Assignment, progress.Effect = step.Assignment, effect
 	if !bytes.Equal(attempt.Step.Body, step.Body) {
 		progress.Bound = attempt.Step.Body
@@ -98,11 +101,13 @@ func (f *forecasting) step(position int) (unchanged bool) {
 	switch have, read := f.snapshot.lookUp(&attempt); {
 	case !settled && f.afterEarlier(position, &attempt):
 	case read:
-		refusal = cmp.Or(refusal, f.fromAzure(position, &attempt, have))
+		if problem := f.fromAzure(position, &attempt, have); !f.changedEarlier(&attempt.Before) {
+			refusal = cmp.Or(refusal, problem)
+		}
 	default:
 		f.fromRecord(position, &attempt)
 	}
-	if refusal != nil && settled {
+	if refusal != nil {
 		f.Conflict = f.Conflict.Join(refusal.Under("/" + string(r.Kind)))
 	}
 	progress.Unbound = unbound
@@ -161,6 +166,19 @@ func (f *forecasting) warnUnread(a *Attempt) {
 		warning := fmt.Sprintf("%s could not be read from Azure, so its step goes by Tenantry's records: %v", a.Step.Summary, cause)
 		f.request.Plan.Warnings = append(f.request.Plan.Warnings, warning)
 	}
+}
+
+// changedEarlier reports whether a request in line may change what Azure has, or whose it is. One that only ends a hold does not.
+func (f *forecasting) changedEarlier(a *governance.Assignment) bool {
+	for _, id := range a.Line {
+		earlier := f.ledger.Request(id)
+		for at, step := range earlier.Steps() {
+			if progress := &earlier.Progress[at]; progress.Assignment == a.ID && (step.Goal != governance.Absent || progress.Action != api.ActionNone) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // afterEarlier forecasts a step from what the last request in line will leave, and reports whether that is known.
