@@ -125,8 +125,8 @@ func (s *scenario) askRemoval() (ask, bool) {
 	if last := slices.IndexFunc(held, func(a assignment) bool { return a.ID == s.lastAssignment }); s.chance(50) && last >= 0 {
 		target = held[last]
 	}
-	fields := object{"assignmentId": target.ID}
-	a := ask{subject: subject{kind: oracle.Removal, subscription: subscriptionOf(target.Scope)}, body: object{oracle.Removal: fields}}
+	a := removalOf(target.ID, subscriptionOf(target.Scope))
+	fields := a.body[oracle.Removal].(object)
 	if hold := oneOf(s.dice, target.Holds...); s.chance(40) {
 		fields["holdId"], a.HoldOwner = hold.ID, hold.RequestedBy.ObjectID
 	}
@@ -135,6 +135,10 @@ func (s *scenario) askRemoval() (ask, bool) {
 	}
 	s.note("%s is %s at %s", target.ID, target.Summary, target.Scope)
 	return s.register(a), true
+}
+
+func removalOf(assignmentID, subscription string) ask {
+	return ask{subject: subject{kind: oracle.Removal, subscription: subscription}, body: object{oracle.Removal: object{"assignmentId": assignmentID}}}
 }
 
 func subscriptionOf(scope string) string { return scope[:len(subscriptions[0])] }

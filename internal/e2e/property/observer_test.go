@@ -57,8 +57,8 @@ func (s *scenario) record(id string) oracle.Record {
 // awaitsPerson reports whether a request, or one that it follows, needs an approval.
 func (s *scenario) awaitsPerson(id string) bool {
 	r := s.record(id)
-	// Tenantry would wait half an hour for a definition that has been deleted in Azure. A caller gives up sooner.
-	if r.Waiting.Reason == "DefinitionLag" {
+	// Tenantry would wait half an hour for a definition or a policy that has been deleted in Azure. A caller gives up sooner.
+	if r.Waiting.Reason == "DefinitionLag" || r.Waiting.Reason == "Replication" {
 		s.post(admin, "/v1/requests/"+id+"/cancel", nil, &object{})
 	}
 	return r.Status == awaitingApproval || (r.Status == "Queued" && r.Waiting.RequestID != "" && s.awaitsPerson(r.Waiting.RequestID))

@@ -48,7 +48,10 @@ func (s *scenario) submitWithPrerequisite() bool {
 	return true
 }
 
-func (s *scenario) submitTwoAtOnce() bool { return s.submit() && s.submit() }
+func (s *scenario) submitTwoAtOnce() bool {
+	s.submit()
+	return s.submit()
+}
 
 func (s *scenario) dryRunThenSubmit() bool {
 	a := s.nextAsk()
@@ -160,7 +163,28 @@ func (s *scenario) holdUpWrite() (underWay func() bool) {
 }
 
 func (s *scenario) cancelMidway() bool {
-	a := s.nextAsk()
+	s.sendAndCancel(s.nextAsk())
+	return true
+}
+
+// cancelWithinTerm stops a second request for a thing while a short term on it runs, which must still end.
+func (s *scenario) cancelWithinTerm() bool {
+	about := s.nextSubject()
+	timed := s.askAbout(about)
+	if about.kind == oracle.Remediation || canBeBuiltOn(timed.Things[0]) {
+		return false
+	}
+	// A longer hold would refuse the short term.
+	if id := s.oracle.AssignmentOf(timed.in(about.subscription).Things[0]); id != "" {
+		s.sendAndSettle(admin, s.register(removalOf(id, about.subscription)))
+	}
+	timed.Term, timed.body["expiresIn"] = shortTerm, duration(shortTerm)
+	s.sendAndSettle(admin, s.register(timed))
+	s.sendAndCancel(s.askAbout(about))
+	return true
+}
+
+func (s *scenario) sendAndCancel(a ask) {
 	underWay := s.holdUpWrite()
 	defer s.rig.Sim.ClearFaults()
 	if r := s.send(s.callerFor(a), a.input()); r != nil {
@@ -168,7 +192,6 @@ func (s *scenario) cancelMidway() bool {
 		s.await("a write is under way", func() bool { return underWay() || (!s.readEvents() && s.quiet()) })
 		s.post(r.caller, "/v1/requests/"+r.id+"/cancel", nil, &object{})
 	}
-	return true
 }
 
 // refuseWrite has a customer's policy deny one of the next PUTs.

@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 )
 
@@ -36,7 +37,7 @@ func dryRunWasExact(_ *Oracle, turn *Turn) (violations []string) {
 func (t *Turn) redeploys(w *write) bool {
 	return w.armType == DelegationType && w.after != nil && slices.ContainsFunc(t.writes, func(other *write) bool {
 		changesOffer := other.armType == OfferType && other.effect() == update
-		return other.run == w.run && (changesOffer || (other.armType == DelegationType && other.effect() == remove))
+		return other.run == w.run && (changesOffer || (other.armType == DelegationType && other.Method == http.MethodDelete))
 	})
 }
 

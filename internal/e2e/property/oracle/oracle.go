@@ -73,6 +73,16 @@ func (o *Oracle) Find(thing Thing) (ids []string) {
 	return ids
 }
 
+// AssignmentOf returns the id of the assignment that requests for this thing have had, or "".
+func (o *Oracle) AssignmentOf(thing Thing) string {
+	for id, root := range o.model.roots {
+		if root.key() == thing.key() {
+			return id
+		}
+	}
+	return ""
+}
+
 // Check returns the turn's violations, and moves on to its end.
 func (o *Oracle) Check(turn *Turn) (violations []string) {
 	turn.writes = o.azure.replay(turn.Calls)
