@@ -49,6 +49,10 @@ func forecastDelegationRemoval(l governance.Ledger, r *governance.Request) {
 			r.Progress[position].Action = api.ActionNone
 		}
 	}
+	// A delegation that stays for its other holds harms no other.
+	if r.Progress[r.TargetPosition()].Action != api.ActionDelete {
+		return
+	}
 	for _, step := range r.Plan.Removal.Mends {
 		step.Assignment = governance.AssignmentID{} // its lock is taken only for the moment of the write
 		r.Mend(r.TargetPosition(), step)

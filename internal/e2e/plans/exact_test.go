@@ -91,3 +91,18 @@ func TestEndingAHoldEarlierInABatchHidesNoRefusal(t *testing.T) {
 	require.Equal(t, http.StatusConflict, refused.Status)
 	require.Contains(t, string(refused.Body), "MadeByAnother")
 }
+
+func TestADelegationThatStaysHasNoOtherOnboardedAgain(t *testing.T) {
+	t.Parallel()
+	r, narrow := withNarrow(t, mayRequest(`kinds: [delegation], roles: "*", principals: "*", privileged: true`))
+	input := tailspin.Delegate(tailspin.Subscription(1), "Operations")
+	r.Admin.Apply(tailspin.Delegate(tailspin.Subscription(1), "Monitoring"))
+	r.Admin.Apply(input)
+	made := narrow.Apply(input)
+
+	removal := rig.Remove(made)
+	removal.Removal.HoldID = r.Admin.Assignment(made.AssignmentID).Holds[1].ID
+	steps := narrow.DryRun(removal).Plan.Steps
+	require.Len(t, steps, 1)
+	require.Equal(t, api.ActionNone, steps[0].Action)
+}
