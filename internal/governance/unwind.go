@@ -1,6 +1,7 @@
 package governance
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -171,6 +172,10 @@ func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, why cause) in
 		step.Needs = append(step.Needs, u.endParts(a, step.Needs, func(hold *Hold) bool { return !hold.Prerequisite })...)
 	}
 	step.Privilege = a.PrivilegeOfRemoval(ended)
+	// What is released stands for good, as if it were granted so.
+	if removal := r.Plan.Removal; removal != nil && removal.Release {
+		step.Privilege = cmp.Or(step.Privilege, a.Privilege)
+	}
 
 	progress := Progress{Status: api.StepStatusPending, Effect: Effect{Action: api.ActionNone}, Assignment: a.ID, AzureID: a.AzureID}
 	madeEarlier := u.earlier != nil && why == asked && r.endsEveryHold() && !r.Plan.Removal.Release && !a.Live() && a.wantedBy(u.ledger, a.Line)
