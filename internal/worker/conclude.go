@@ -73,8 +73,8 @@ func (t *task) conclude(l governance.Ledger, r *governance.Request, res kinds.Re
 func (t *task) account(l governance.Ledger, r *governance.Request, a *governance.Assignment) {
 	for _, sent := range t.Writes {
 		recordWrite(l, r, t.position, t.Progress.Correlation, sent)
-		// What was let go is gone, or this would not have been sent.
-		if a != nil && a.Left && t.Step.Goal == governance.Present {
+		// What was let go is gone or taken over, unless Azure refused the write.
+		if a != nil && t.Step.Goal == governance.Present && (sent.Failure == nil || sent.Unknown) {
 			a.Left = false
 		}
 	}

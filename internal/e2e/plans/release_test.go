@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -26,4 +27,20 @@ func TestReleasingAnExemptionIsPrivilegedAlthoughRemovingItIsNot(t *testing.T) {
 
 	require.Contains(t, narrow.Post(release(made)).Problem(http.StatusForbidden, "Forbidden").Detail, "privileged")
 	narrow.Apply(rig.Remove(made))
+}
+
+func TestWhatWasReleasedStaysSoWhenAzureRefusesItsAdoption(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	r.Admin.Apply(release(r.Admin.Apply(tagPolicy("project"))))
+
+	input := tagPolicy("owner")
+	input.Adopt = true
+	r.Sim.AddFault(azuresim.Fault{
+		Method: http.MethodPut, Status: http.StatusForbidden, Body: `{"error": {"code": "RequestDisallowedByPolicy", "message": "A policy denies this."}}`,
+	})
+	require.Equal(t, api.RequestStatusFailed, r.Admin.Run(input).Status)
+
+	input.Adopt = false
+	dryRun(r.Admin, input).Problem(http.StatusConflict, "MadeByAnother")
 }
