@@ -161,7 +161,7 @@ func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, why cause) in
 		u.ended[id] = true
 		// What was only kept for its holder, and the roles of an identity that goes, are no loss of their own.
 		step.Derived = why != asked && (hold.Prerequisite || a.Auxiliary || (a.NewIdentity && why == orphaned))
-		step.Others = step.Others || (!step.Derived && isOthers(u.ledger, hold, r))
+		step.Others = step.Others || isOthers(u.ledger, hold, r)
 	}
 	if earlier, ok := u.last[a.ID]; ok {
 		step.Needs = append(step.Needs, earlier)
@@ -176,6 +176,8 @@ func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, why cause) in
 	if removal := r.Plan.Removal; removal != nil && removal.Release {
 		step.Privilege = cmp.Or(step.Privilege, a.Privilege)
 	}
+	// The rules judge a derived step only if it is privileged, and then also for whose it is.
+	step.Others = step.Others && (!step.Derived || step.Privilege != "")
 
 	progress := Progress{Status: api.StepStatusPending, Effect: Effect{Action: api.ActionNone}, Assignment: a.ID, AzureID: a.AzureID}
 	madeEarlier := u.earlier != nil && why == asked && r.endsEveryHold() && !r.Plan.Removal.Release && !a.Live() && a.wantedBy(u.ledger, a.Line)
