@@ -194,6 +194,7 @@ func (f *forecasting) afterEarlier(position int, a *Attempt) bool {
 			term := progress.Term
 			progress.Effect = a.effectOn(step.Body)
 			progress.Term = term
+			f.refuseWithinBatch(a, earlier, step)
 			if earlier.Progress[at].Action == api.ActionNone && progress.Action == api.ActionNone {
 				f.outputs[position] = a.Before.Outputs
 			}
@@ -201,6 +202,18 @@ func (f *forecasting) afterEarlier(position int, a *Attempt) bool {
 		}
 	}
 	return false
+}
+
+// refuseWithinBatch refuses a change that the hold of an earlier request in the same batch would keep from running.
+func (f *forecasting) refuseWithinBatch(a *Attempt, earlier *governance.Request, step *governance.Step) {
+	now := f.ledger.Now()
+	if !earlier.CreatedAt.Equal(now) || !a.Substantial(a.Changes(a.Step.Body, step.Body)) {
+		return
+	}
+	hold := governance.Hold{Request: earlier.ID, HeldBy: step.Holder, Prerequisite: step.Prerequisite, ExpiresAt: earlier.Plan.Term.End(now)}
+	if refusal := governance.Keeper(&governance.Assignment{Object: step.Object, Holds: []governance.Hold{hold}}, f.request, &a.Step, true, now); refusal != nil {
+		f.Conflict = f.Conflict.Join(refusal.Under("/" + string(f.request.Kind)))
+	}
 }
 
 func (a *Attempt) outputsChange(differences []api.Difference) bool {

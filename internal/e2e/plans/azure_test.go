@@ -127,3 +127,15 @@ func TestANewGrantCostsOneWriteAndARepeatNone(t *testing.T) {
 	r.Admin.Apply(input)
 	require.Len(t, rolesOf(t, r, input.RoleAssignment.PrincipalID), 1)
 }
+
+func TestADryRunRefusesAChangeToAPartThatItsBatchMakes(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	principal := uuid.New()
+	publish(r.Admin, "reader", "", roleArtifact(rig.Reader, principal))
+	change := tailspin.Grant(tailspin.Subscription(1), principal, rig.Reader)
+	change.RoleAssignment.Condition, change.RoleAssignment.ConditionVersion = "@Resource[Microsoft.Storage/storageAccounts:name] StringEquals 'a'", "2.0"
+
+	batch := map[string][]api.RequestInput{"requests": {assign("reader"), change}}
+	r.Admin.Do(http.MethodPost, "/v1/requests/batch?dryRun=true", batch).Problem(http.StatusConflict, "HeldByAssignment")
+}
