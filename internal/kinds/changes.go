@@ -19,28 +19,18 @@ func (r *Resource) leaves(differences []api.Difference, want, have json.RawMessa
 		if f.state {
 			continue
 		}
-		// Normal forms are often in lower case, which is not how anyone wrote them.
-		rawWanted, rawActual := f.raw(wanted), f.raw(actual)
-		walk := leafWalk{sets: f.set || d.Field == "registrationDefinition", written: []members{membersOf(rawWanted), membersOf(rawActual)}}
-		walk.compare(d.Field, asWritten(d.Actual, rawActual), asWritten(d.Wanted, rawWanted), 0)
+		walk := leafWalk{sets: f.set || d.Field == "registrationDefinition", actual: f.spelling(actual), wanted: f.spelling(wanted)}
+		walk.compare(d.Field, d.Actual, d.Wanted, 0)
 		changes = append(changes, walk.changes...)
 	}
 	return changes
 }
 
-// asWritten returns a text as it was written, and any other value in its normal form.
-func asWritten(normal, raw json.RawMessage) json.RawMessage {
-	if normal != nil && !isEmpty(raw) && rawjson.KindOf(normal) == rawjson.String {
-		return raw
-	}
-	return normal
-}
-
+// leafWalk compares normal forms, and notes what differs as each side spells it.
 type leafWalk struct {
-	sets bool
-	// written has the field's own members on each side, for the spelling of their names.
-	written []members
-	changes []api.Difference
+	sets           bool
+	actual, wanted spelling
+	changes        []api.Difference
 }
 
 func (w *leafWalk) compare(path string, actual, wanted json.RawMessage, depth int) {
@@ -67,12 +57,9 @@ func (w *leafWalk) compare(path string, actual, wanted json.RawMessage, depth in
 
 func (w *leafWalk) compareMembers(path string, actual, wanted members, depth int) {
 	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(actual)), maps.Keys(wanted))) {
-		spelled := name
-		for _, side := range w.written {
-			if written, _, ok := rawjson.Find(side, name); ok && depth == 0 {
-				spelled = written
-				break
-			}
+		spelled := w.wanted.names.of(name)
+		if wanted[name] == nil {
+			spelled = w.actual.names.of(name)
 		}
 		w.compare(path+"."+spelled, actual[name], wanted[name], depth+1)
 	}
@@ -108,16 +95,7 @@ func except(all, these []json.RawMessage) []json.RawMessage {
 }
 
 func (w *leafWalk) note(path string, actual, wanted json.RawMessage) {
-	w.changes = append(w.changes, api.Difference{Field: path, Actual: sortedKeys(actual), Wanted: sortedKeys(wanted)})
-}
-
-// sortedKeys spells a value one way, since a plan's hash covers it and ARM's order of keys varies.
-func sortedKeys(value json.RawMessage) json.RawMessage {
-	tree, err := rawjson.Decode(value)
-	if value == nil || err != nil {
-		return value
-	}
-	return encode(tree)
+	w.changes = append(w.changes, api.Difference{Field: path, Actual: w.actual.show(actual), Wanted: w.wanted.show(wanted)})
 }
 
 // contents returns what a delete takes away, less any value as large as a long policy rule.
@@ -127,7 +105,7 @@ func (r *Resource) contents(have json.RawMessage) (lost []api.Difference) {
 	for i := range r.fields {
 		f := &r.fields[i]
 		if value := f.value(flat); value != nil && !f.state && !f.defaulted && len(value) <= largest {
-			lost = append(lost, api.Difference{Field: f.name, Actual: sortedKeys(asWritten(value, f.raw(flat)))})
+			lost = append(lost, api.Difference{Field: f.name, Actual: f.spelling(flat).show(value)})
 		}
 	}
 	return lost

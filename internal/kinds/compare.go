@@ -139,10 +139,14 @@ func (f *field) value(object flattened) json.RawMessage {
 	if !isEmpty(value) {
 		return value
 	}
-	if f.absent != "" {
+	switch {
+	case f.absent == "":
+		return nil
+	case f.normal != nil:
+		return f.normal(json.RawMessage(f.absent))
+	default:
 		return json.RawMessage(f.absent)
 	}
-	return nil
 }
 
 func isEmpty(value json.RawMessage) bool {

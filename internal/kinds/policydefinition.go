@@ -130,7 +130,7 @@ func (p *planning) addDefinition(kind api.Kind, id armid.ID, noun, displayName s
 }
 
 var policyDefinitions = definitionResource[api.PolicyDefinition](armid.PolicyDefinition,
-	field{name: "mode", normal: caseless, absent: `"indexed"`},
+	field{name: "mode", normal: caseless, absent: `"Indexed"`},
 	field{name: "policyRule"},
 )
 

@@ -73,7 +73,7 @@ var policyExemptions = &Resource{
 		{name: "description", cosmetic: true},
 		{name: "metadata", normal: callersMetadata, cosmetic: true},
 		{name: "resourceSelectors", normal: normalSelectors[api.ResourceSelector]},
-		{name: "assignmentScopeValidation", normal: caseless, absent: `"default"`},
+		{name: "assignmentScopeValidation", normal: caseless, absent: `"Default"`},
 	},
 	Strategy: markedInMetadata,
 	toSpec:   namedSpec[api.PolicyExemption](armid.PolicyExemption),
