@@ -88,6 +88,7 @@ type judgement struct {
 	rules  *Rules
 	req    *governance.Request
 	tenant *governance.Tenant
+	now    time.Time
 	lasts  time.Duration
 	// bound is a step whose late values the plan does not show.
 	bound *governance.Step
@@ -105,11 +106,23 @@ type judgement struct {
 }
 
 func (r *Rules) judging(req *governance.Request, t *governance.Tenant, now time.Time) judgement {
-	j := judgement{rules: r, req: req, tenant: t, lasts: forever}
+	j := judgement{rules: r, req: req, tenant: t, now: now, lasts: forever}
 	if req.Plan.Term.Timed() && req.Plan.Removal == nil {
-		j.lasts = req.Plan.Term.End(now).Sub(now)
+		j.lasts = lengthOf(req.Plan.Term, now)
 	}
 	return j
+}
+
+func lengthOf(term governance.Term, now time.Time) time.Duration {
+	if !term.Timed() {
+		return forever
+	}
+	return term.End(now).Sub(now)
+}
+
+// revives reports whether what the step writes would outlast the request.
+func (j *judgement) revives(step *governance.Step) bool {
+	return step.Revives.Outlasts(j.req.Plan.Term, j.now)
 }
 
 // admits makes the checks that belong to no step, and reports whether the steps are to be judged.
@@ -164,6 +177,9 @@ func (j *judgement) demand(step *governance.Step) demand {
 	switch {
 	case step.Goal != governance.Absent:
 		d.adopts, d.endsOthers = j.req.Plan.Adopt, step.Others
+		if j.revives(step) {
+			d.lasts = lengthOf(*step.Revives, j.now)
+		}
 		d.repairs = j.req.Plan.Repair && step.Goal == governance.Present
 		d.unexplained = j.req.Plan.Removal == nil && strings.TrimSpace(j.req.Input.Reason) == ""
 	case j.releases():
@@ -227,7 +243,11 @@ func (j *judgement) add(step *governance.Step) {
 	switch c := j.cover(&d); {
 	case c.lacks != "":
 		if j.refused++; j.refused <= mostRefusals {
-			j.faults.Add("/"+string(j.req.Kind), "Forbidden", "%s", j.refusal(&d, c.lacks))
+			refusal := j.refusal(&d, c.lacks)
+			if j.revives(step) {
+				refusal += " It " + step.Revives.Revival() + ", so it is judged as granted for that long. Have that hold removed first."
+			}
+			j.faults.Add("/"+string(j.req.Kind), "Forbidden", "%s", refusal)
 		}
 	case c.required > 0:
 		j.required, j.missing = max(j.required, c.required), max(j.missing, c.missing)

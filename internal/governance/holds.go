@@ -57,6 +57,16 @@ func isOthers(l Ledger, hold *Hold, r *Request) bool {
 	return !r.Owns(hold)
 }
 
+// HeldTerm returns the longest term under which the assignment was granted, or nil if it has none.
+func (a *Assignment) HeldTerm() (longest *Term) {
+	for _, hold := range a.Holds {
+		if !hold.Prerequisite && (longest == nil || hold.outlasts(longest.Until)) {
+			longest = &Term{Until: hold.ExpiresAt}
+		}
+	}
+	return longest
+}
+
 // holdEnd is when the hold that a step takes now would end, or zero for never. What
 // its holder is built on goes after the holder, and so has no end of its own.
 func holdEnd(l Ledger, r *Request, step *Step) time.Time {

@@ -99,6 +99,9 @@ type Step struct {
 	Derived bool `json:"derived,omitzero"`
 	// Drops is the access that a Present step's change takes away.
 	Drops *Loss `json:"drops,omitzero"`
+	// Revives is set if a timed step puts back what was changed or deleted in Azure. It is the
+	// term of the holds that would then keep it, which the rules judge beside the request's own.
+	Revives *Term `json:"revives,omitzero"`
 }
 
 // Loss is a piece of an object that a change takes away. The rules judge it as a removal.
@@ -146,6 +149,20 @@ func (t Term) End(now time.Time) time.Time {
 		return now.Add(t.For)
 	}
 	return t.Until
+}
+
+// Outlasts reports whether the term, which may be nil, would end after a timed one.
+func (t *Term) Outlasts(other Term, now time.Time) bool {
+	return t != nil && other.Timed() && (!t.Timed() || t.End(now).After(other.End(now)))
+}
+
+// Revival says what it means that a step revives holds of this term. It follows the step's summary.
+func (t Term) Revival() string {
+	kept := "for good"
+	if t.Timed() {
+		kept = "until " + t.Until.UTC().Format(time.RFC3339)
+	}
+	return "was changed or deleted in Azure, and an earlier hold would keep it " + kept + " once it is put back"
 }
 
 // Removal is the end that a removal wants. Its steps follow from the holds.

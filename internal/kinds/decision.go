@@ -16,6 +16,8 @@ type Decision struct {
 	// Privilege says why it is privileged if its step was not, and Drops is the access that it takes away.
 	Privilege string
 	Drops     *governance.Loss
+	// Revives is the term of the holds that its write would put in force again.
+	Revives *governance.Term
 
 	problem *governance.Problem
 	// have is the object that is there, if any, and body what a write sends.
@@ -33,7 +35,7 @@ func (d *Decision) unchanged() Result {
 // decide compares an object, which may be nil, with what the step wants. With rewrite it is due a write although no field differs.
 func (a *Attempt) decide(have json.RawMessage, rewrite bool) Decision {
 	if have == nil {
-		return Decision{Effect: governance.Effect{Action: api.ActionCreate}, Origin: api.OriginCreated, body: a.Step.Body}
+		return Decision{Effect: governance.Effect{Action: api.ActionCreate}, Origin: api.OriginCreated, Revives: a.revives(), body: a.Step.Body}
 	}
 	d := Decision{have: have, body: a.Merged(a.Step.Body, have), Origin: a.originOf(have)}
 	want := a.Step.Body
@@ -52,6 +54,9 @@ func (a *Attempt) decide(have json.RawMessage, rewrite bool) Decision {
 	}
 
 	d.Action, d.Changes, d.Drops = api.ActionUpdate, changes, a.dropsFromAzure(have)
+	if a.Substantial(d.differences) {
+		d.Revives = a.revives()
+	}
 	// It is its own first try, or what was just removed and still shows.
 	if !a.Before.Live() && d.Origin == api.OriginCreated && (a.Before.InDoubt() || len(d.differences) == 0) {
 		d.Action, d.Changes, d.Drops = api.ActionCreate, nil, nil
@@ -69,6 +74,16 @@ func (a *Attempt) decide(have json.RawMessage, rewrite bool) Decision {
 // takesOver reports whether the object, which may be nil, becomes Tenantry's with this step. Its records then say nothing about it.
 func (a *Attempt) takesOver(have json.RawMessage) bool {
 	return have != nil && a.originOf(have) == api.OriginAdopted && (!a.Before.Live() || a.Before.Origin != api.OriginAdopted)
+}
+
+// revives returns the term for which other holds would keep what a timed step writes, or nil.
+// Until Azure has shown the last write, a read that lacks it is only behind.
+func (a *Attempt) revives() *governance.Term {
+	behind := a.Before.ConfirmedAt.IsZero() && a.Before.Status != api.AssignmentStatusDrifted
+	if !a.Plan.Term.Timed() || a.Plan.Restore || a.Step.Prerequisite || a.Shared() || behind {
+		return nil
+	}
+	return a.Before.HeldTerm()
 }
 
 // dropsFromAzure returns the access that an update takes away. A repair is judged by its rule's repair instead.

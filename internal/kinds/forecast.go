@@ -112,6 +112,9 @@ func (f *forecasting) step(position int) (unchanged bool) {
 	}
 	progress.Unbound = unbound
 	planned.Privilege, planned.Others, planned.Drops = attempt.Step.Privilege, attempt.Step.Others, attempt.Step.Drops
+	if planned.Revives = attempt.Step.Revives; planned.Revives.Outlasts(r.Plan.Term, l.Now()) {
+		r.Plan.Warnings = append(r.Plan.Warnings, fmt.Sprintf("%s %s.", step.Summary, planned.Revives.Revival()))
+	}
 
 	sameRecord := effect.Action == api.ActionNone && (attempt.Step.Spec == nil || rawjson.Equal(attempt.Step.Spec, a.Spec))
 	return sameRecord && settled && progress.Action == api.ActionNone && !progress.Adopts && !a.InDoubt() &&
@@ -134,6 +137,7 @@ func (f *forecasting) fromAzure(position int, a *Attempt, have json.RawMessage) 
 	d.Term = progress.Term
 	progress.Effect, progress.Origin, progress.AzureID = d.Effect, d.Origin, AzureID(have)
 	a.Step.Privilege, a.Step.Drops = cmp.Or(a.Step.Privilege, d.Privilege), cmp.Or(d.Drops, a.Step.Drops)
+	a.Step.Revives = d.Revives
 	// The record is to be brought up to date, although Azure is as it should be.
 	if have != nil && (d.Origin != a.Before.Origin || !strings.EqualFold(AzureID(have), a.Before.AzureID)) {
 		f.Unchanged = false

@@ -16,7 +16,7 @@ func (a *Attempt) Weigh(l governance.Ledger, r *governance.Request) (governance.
 	step, held, holder := &a.Step, l.Assignment(a.Step.Assignment), l.Assignment(a.Step.Holder)
 	forOthers := governance.HeldForOthers(l, holder, r)
 	addsPart := !step.Prerequisite && !r.Plan.Restore && (held == nil || held.HoldBy(step.Holder) == nil)
-	step.Others, step.Drops = forOthers && addsPart, nil
+	step.Others, step.Drops, step.Revives = forOthers && addsPart, nil, nil
 	if !held.Live() {
 		return governance.Effect{Action: api.ActionCreate}, nil
 	}

@@ -32,8 +32,9 @@ func (t *task) Permit(ctx context.Context, d *kinds.Decision) error {
 	if problem := t.beyondPlan(&d.Effect, &recorded); problem != nil {
 		return problem
 	}
-	if d.Privilege != "" || d.Drops != nil {
+	if d.Privilege != "" || d.Drops != nil || d.Revives != nil {
 		planned := t.Step.Privilege
+		t.Step.Revives = d.Revives
 		t.Step.Privilege, t.Step.Drops = cmp.Or(planned, d.Privilege), cmp.Or(d.Drops, t.Step.Drops)
 		if problem := t.judge(planned, time.Now()); problem != nil {
 			return problem
