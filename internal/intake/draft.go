@@ -70,7 +70,7 @@ func (in *Intake) Draft(ctx context.Context, s Submission) ([]Draft, error) {
 	if s.reviewed() {
 		ctx = azure.ReadSince(ctx, time.Now())
 	}
-	for i, planned := range in.Planner.Plan(in.Planner.For(ctx, s.Caller), in.readable(s.Caller), orders...) {
+	for i, planned := range in.Planner.Plan(in.Planner.For(ctx, s.Caller), in.readable(s.Caller, s.DryRun), orders...) {
 		draft := &drafts[i]
 		draft.Kind, draft.Plan, draft.Problem = planned.Kind, planned.Plan, governance.AsProblem(planned.Err)
 		draft.planned = planned.Err == nil
@@ -133,10 +133,14 @@ func (in *Intake) tenantsChanged(ctx context.Context, drafts []Draft) (changed b
 	return changed
 }
 
-// readable finds a subscription's tenant among those that the caller may read.
-func (in *Intake) readable(caller governance.Caller) kinds.Readable {
+// readable finds a subscription's tenant among those that the caller may read or, for a dry run, plan in.
+func (in *Intake) readable(caller governance.Caller, dryRun bool) kinds.Readable {
+	rights := []auth.Right{auth.Read}
+	if dryRun {
+		rights = append(rights, auth.Plan)
+	}
 	return func(ctx context.Context, first *governance.Tenant, subscription uuid.UUID) (*governance.Tenant, error) {
-		readable := in.Rules.Rules().Tenants(caller, auth.Read)
+		readable := in.Rules.Rules().Tenants(caller, rights...)
 		readable.All = readable.All || caller.System != ""
 		visible, err := in.Store.Select(ctx, readable)
 		if err != nil {

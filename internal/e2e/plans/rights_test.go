@@ -35,6 +35,16 @@ func TestTheRightToPlanAllowsDryRunsAndNothingElse(t *testing.T) {
 	rig.As[api.Rollout](r.Admin.Do(http.MethodPost, "/v1/rollouts", rollout), http.StatusAccepted)
 }
 
+func TestTheRightToPlanCoversTheSourceOfACopy(t *testing.T) {
+	t.Parallel()
+	r, planner := withNarrow(t, "plan: true")
+	input := api.RequestInput{TenantID: tailspin.ID(), PolicyAssignment: &api.PolicyAssignment{
+		Scope: tailspin.Subscription(2), CopyFrom: plantTagPolicy(r, "cc"), Identity: tagPolicy("cc").PolicyAssignment.Identity,
+	}}
+	require.Equal(t, r.Admin.DryRun(input).Plan.Hash, planner.DryRun(input).Plan.Hash)
+	require.Equal(t, http.StatusForbidden, planner.Post(input).Status)
+}
+
 func TestARuleCanRequireAReason(t *testing.T) {
 	t.Parallel()
 	_, narrow := withNarrow(t, mayRequest(fmt.Sprintf(`kinds: [roleAssignment], roles: [%s], principals: "*", requireReason: true`, rig.Reader)))
