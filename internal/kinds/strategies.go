@@ -140,6 +140,13 @@ func (s callerNamed) Remove(ctx context.Context, a *Attempt) Result {
 		if have != nil && a.replacedByAnother(have) {
 			return Result{Action: api.ActionNone}
 		}
+		if have != nil {
+			// The record keeps what is deleted, which may not be what the plan saw.
+			d := Decision{Effect: governance.Effect{Action: api.ActionDelete, Changes: a.contents(have)}}
+			if err := a.Runner.Permit(ctx, &d); err != nil {
+				return Result{Err: err}
+			}
+		}
 	}
 	return c.delete(ctx).within(s.patience)
 }

@@ -3,6 +3,7 @@ package plans_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +50,17 @@ func TestTheConditionThatAnAdoptionRemovesIsShownAndKept(t *testing.T) {
 		require.Contains(t, changes(step), fmt.Sprintf("condition: %q > ", condition))
 	}
 	require.Empty(t, rig.Field[string](t, r.Object(armid.RoleAssignment, id), "properties", "condition"))
+}
+
+func TestARemovalKeepsWhatAzureHadWhenItRan(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	made := r.Admin.Apply(tagPolicy("project"))
+	object := r.Object(armid.PolicyAssignment, made.Plan.Steps[0].AzureID)
+	r.Plant(strings.Replace(string(object), `"project"`, `"hotfix"`, 1))
+
+	removed := r.Admin.Request(r.Admin.Apply(rig.Remove(made)).ID)
+	require.Contains(t, changes(removed.Plan.Steps[1]), `parameters: {"tagName":"hotfix"} > `)
 }
 
 func TestABlueprintOverwritesACustomersTagOnlyByAdopting(t *testing.T) {
