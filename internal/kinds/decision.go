@@ -64,8 +64,8 @@ func (a *Attempt) decide(have json.RawMessage, rewrite bool) Decision {
 	if fixed := a.Immutable(d.differences); fixed != nil {
 		d.problem = immutableRefusal(&a.Step, fixed)
 	}
-	// Putting back what Tenantry last wrote weakens nothing that it was asked to keep.
-	if a.Step.Privilege == "" && !a.Before.Live() {
+	// A repair is judged by its rule's repair instead.
+	if a.Step.Privilege == "" && (!a.Before.Live() || (!a.Plan.Restore && !a.lastWriteUnseen())) {
 		d.Privilege = a.Weakens(d.differences)
 	}
 	return d
@@ -77,13 +77,16 @@ func (a *Attempt) takesOver(have json.RawMessage) bool {
 }
 
 // revives returns the term for which other holds would keep what a timed step writes, or nil.
-// Until Azure has shown the last write, a read that lacks it is only behind.
 func (a *Attempt) revives() *governance.Term {
-	behind := a.Before.ConfirmedAt.IsZero() && a.Before.Status != api.AssignmentStatusDrifted
-	if !a.Plan.Term.Timed() || a.Plan.Restore || a.Step.Prerequisite || a.Shared() || behind {
+	if !a.Plan.Term.Timed() || a.Plan.Restore || a.Step.Prerequisite || a.Shared() || a.lastWriteUnseen() {
 		return nil
 	}
 	return a.Before.HeldTerm()
+}
+
+// lastWriteUnseen reports whether Azure has yet to show the last write, so that a read which lacks it is only behind.
+func (a *Attempt) lastWriteUnseen() bool {
+	return a.Before.ConfirmedAt.IsZero() && a.Before.Status != api.AssignmentStatusDrifted
 }
 
 // dropsFromAzure returns the access that an update takes away. A repair is judged by its rule's repair instead.

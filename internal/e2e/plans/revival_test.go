@@ -3,6 +3,7 @@ package plans_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -55,4 +56,17 @@ func TestAnApproverIsToldThatAShortRequestRevivesALongerHold(t *testing.T) {
 	require.Contains(t, again.Plan.Warnings[0], "keep it for good")
 	rig.As[api.Request](r.As("approver").Do(http.MethodPost, "/v1/requests/"+again.ID+"/approve", map[string]string{"planHash": again.Plan.Hash}), http.StatusOK)
 	rig.Eventually(t, "it is granted", func() bool { return len(rolesOf(t, r, short.RoleAssignment.PrincipalID)) == 1 })
+}
+
+func TestARepeatThatUndoesAHardeningInAzureIsPrivileged(t *testing.T) {
+	t.Parallel()
+	r, narrow := withNarrow(t, mayRequest(fmt.Sprintf(`kinds: [policyAssignment, roleAssignment], policies: "*", roles: [%s], principals: "*"`, rig.Contributor)))
+	input := tagPolicy("project")
+	input.PolicyAssignment.EnforcementMode = api.PolicyAssignmentEnforcementModeDoNotEnforce
+	made := narrow.Apply(input)
+	rig.Eventually(t, "it is confirmed", func() bool { return !r.Admin.Assignment(made.AssignmentID).ConfirmedAt.IsZero() })
+	r.Plant(strings.Replace(string(r.Object(armid.PolicyAssignment, made.Plan.Steps[0].AzureID)), "DoNotEnforce", "Default", 1))
+
+	narrow.Post(input).Problem(http.StatusForbidden, "Forbidden")
+	require.True(t, r.Admin.DryRun(input).Plan.Steps[0].Privileged)
 }
