@@ -219,7 +219,7 @@ paths:
       operationId: offboardPrincipal
       tags: [assignments]
       summary: Offboard a principal
-      description: Removes every role that Tenantry granted this principal, in every tenant that the caller may read, and cancels grants to it that are not done yet.
+      description: Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
       parameters:
         - {name: principalId, in: path, required: true, description: The principal's object id., schema: {$ref: "#/components/schemas/Guid"}}
         - $ref: "#/components/parameters/DryRun"
@@ -303,7 +303,7 @@ paths:
       operationId: offboardTenant
       tags: [tenants]
       summary: Offboard a tenant
-      description: Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+      description: Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
       parameters:
         - $ref: "#/components/parameters/TenantId"
         - $ref: "#/components/parameters/DryRun"
@@ -1597,7 +1597,7 @@ components:
         drift: {type: array, description: How Azure differs., items: {$ref: "#/components/schemas/Difference"}}
         confirmedAt: {$ref: "#/components/schemas/Time", description: When it was read back from Azure as wanted.}
         expiresAt: {$ref: "#/components/schemas/Time", description: When its last hold ends.}
-        overdue: {type: boolean, description: "Its time is up, and it has not been removed yet."}
+        overdue: {type: boolean, description: "Its time is up, and it may still be in Azure, whatever its status."}
         compliance: {$ref: "#/components/schemas/Compliance"}
         roleAssignment: {$ref: "#/components/schemas/RoleAssignment"}
         delegation: {$ref: "#/components/schemas/Delegation"}
@@ -1643,6 +1643,7 @@ components:
       description: A hold, past or present, as an auditor needs it.
       required: [holdId, tenantId, assignmentId, requestId, kind, scope, summary, requestedBy, since]
       properties:
+        unconfirmed: {type: boolean, description: "Azure did not answer the write, so this is the time in which it may have been granted."}
         holdId: {$ref: "#/components/schemas/Id"}
         tenantId: {$ref: "#/components/schemas/Guid"}
         assignmentId: {$ref: "#/components/schemas/Id"}
@@ -1722,6 +1723,8 @@ components:
         location: {type: string, description: The default location of identities.}
         labels: {$ref: "#/components/schemas/Labels"}
         paused: {type: boolean, description: Grants wait.}
+        halted: {type: boolean, description: "The database seems to have been restored, so grants and repairs wait until an operator resumes. Expiry goes on."}
+        offboarded: {type: boolean, description: "It is in no rollout, until a direct request is carried out there."}
         backlog: {type: integer, description: Its requests that are not final.}
         subscriptions: {type: array, description: Its subscriptions that Tenantry has seen., items: {$ref: "#/components/schemas/Subscription"}}
       examples:

@@ -871,7 +871,7 @@ type Assignment struct {
 	// Examples: {"principalId":"5b1f0c9e-7a52-4c1d-9f3e-2d8a6b4c0e17"}
 	Outputs *Outputs `json:"outputs,omitempty"`
 
-	// Overdue Its time is up, and it has not been removed yet.
+	// Overdue Its time is up, and it may still be in Azure, whatever its status.
 	Overdue *bool `json:"overdue,omitempty"`
 
 	// PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
@@ -1824,6 +1824,9 @@ type HoldRecord struct {
 	//
 	// Examples: bbbbbbbb-0000-4000-8000-000000000000
 	TenantID GUID `json:"tenantId"`
+
+	// Unconfirmed Azure did not answer the write, so this is the time in which it may have been granted.
+	Unconfirmed *bool `json:"unconfirmed,omitempty"`
 }
 
 // HoldRecordList A list of holds.
@@ -3397,6 +3400,9 @@ type Tenant struct {
 	// DisplayName A name to show.
 	DisplayName string `json:"displayName"`
 
+	// Halted The database seems to have been restored, so grants and repairs wait until an operator resumes. Expiry goes on.
+	Halted *bool `json:"halted,omitempty"`
+
 	// Labels Labels, by which rules and rollouts select tenants.
 	//
 	// Examples: {"tier":"gold"}
@@ -3404,6 +3410,9 @@ type Tenant struct {
 
 	// Location The default location of identities.
 	Location *string `json:"location,omitempty"`
+
+	// Offboarded It is in no rollout, until a direct request is carried out there.
+	Offboarded *bool `json:"offboarded,omitempty"`
 
 	// Paused Grants wait.
 	Paused bool `json:"paused"`
@@ -4452,7 +4461,7 @@ type ClientInterface interface {
 
 	// OffboardPrincipal Offboard a principal
 	//
-	// Removes every role that Tenantry granted this principal, in every tenant that the caller may read, and cancels grants to it that are not done yet.
+	// Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
 	//
 	// Corresponds with POST /v1/principals/{principalId}/offboard (the `OffboardPrincipal` operationId).
 	OffboardPrincipal(ctx context.Context, principalID GUID, params *OffboardPrincipalParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -4729,7 +4738,7 @@ type ClientInterface interface {
 
 	// OffboardTenantWithBody Offboard a tenant
 	//
-	// Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+	// Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -4738,7 +4747,7 @@ type ClientInterface interface {
 
 	// OffboardTenant Offboard a tenant
 	//
-	// Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+	// Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -5266,7 +5275,7 @@ func (c *Client) GetMe(ctx context.Context, reqEditors ...RequestEditorFn) (*htt
 
 // OffboardPrincipal Offboard a principal
 //
-// Removes every role that Tenantry granted this principal, in every tenant that the caller may read, and cancels grants to it that are not done yet.
+// Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
 //
 // Corresponds with POST /v1/principals/{principalId}/offboard (the `OffboardPrincipal` operationId).
 func (c *Client) OffboardPrincipal(ctx context.Context, principalID GUID, params *OffboardPrincipalParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -5893,7 +5902,7 @@ func (c *Client) PutTenant(ctx context.Context, tenantID TenantID, body PutTenan
 
 // OffboardTenantWithBody Offboard a tenant
 //
-// Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+// Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
 //
 // Takes any type of body and a specified content type.
 //
@@ -5912,7 +5921,7 @@ func (c *Client) OffboardTenantWithBody(ctx context.Context, tenantID TenantID, 
 
 // OffboardTenant Offboard a tenant
 //
-// Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+// Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -10144,7 +10153,7 @@ type ClientWithResponsesInterface interface {
 
 	// OffboardPrincipalWithResponse Offboard a principal
 	//
-	// Removes every role that Tenantry granted this principal, in every tenant that the caller may read, and cancels grants to it that are not done yet.
+	// Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -10459,7 +10468,7 @@ type ClientWithResponsesInterface interface {
 
 	// OffboardTenantWithBodyWithResponse Offboard a tenant
 	//
-	// Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+	// Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -10468,7 +10477,7 @@ type ClientWithResponsesInterface interface {
 
 	// OffboardTenantWithResponse Offboard a tenant
 	//
-	// Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+	// Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -14030,7 +14039,7 @@ func (c *ClientWithResponses) GetMeWithResponse(ctx context.Context, reqEditors 
 
 // OffboardPrincipalWithResponse Offboard a principal
 //
-// Removes every role that Tenantry granted this principal, in every tenant that the caller may read, and cancels grants to it that are not done yet.
+// Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -14555,7 +14564,7 @@ func (c *ClientWithResponses) PutTenantWithResponse(ctx context.Context, tenantI
 
 // OffboardTenantWithBodyWithResponse Offboard a tenant
 //
-// Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+// Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -14570,7 +14579,7 @@ func (c *ClientWithResponses) OffboardTenantWithBodyWithResponse(ctx context.Con
 
 // OffboardTenantWithResponse Offboard a tenant
 //
-// Removes or releases everything that Tenantry looks after in the tenant, delegations last.
+// Removes or releases everything that Tenantry looks after in the tenant, delegations last, and takes it out of every rollout. `warnings` says what access remains.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //

@@ -9,4 +9,4 @@ import "embed"
 var Files embed.FS
 
 // Version is the number of the last migration. It is also the version of every stored document.
-const Version = 7
+const Version = 8

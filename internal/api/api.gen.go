@@ -872,7 +872,7 @@ type Assignment struct {
 	// Examples: {"principalId":"5b1f0c9e-7a52-4c1d-9f3e-2d8a6b4c0e17"}
 	Outputs Outputs `json:"outputs,omitempty,omitzero"`
 
-	// Overdue Its time is up, and it has not been removed yet.
+	// Overdue Its time is up, and it may still be in Azure, whatever its status.
 	Overdue bool `json:"overdue,omitempty,omitzero"`
 
 	// PolicyAssignment A policy or initiative at a scope. `name` and `policyDefinitionId` are required unless `copyFrom` gives them.
@@ -1825,6 +1825,9 @@ type HoldRecord struct {
 	//
 	// Examples: bbbbbbbb-0000-4000-8000-000000000000
 	TenantID GUID `json:"tenantId"`
+
+	// Unconfirmed Azure did not answer the write, so this is the time in which it may have been granted.
+	Unconfirmed bool `json:"unconfirmed,omitempty,omitzero"`
 }
 
 // HoldRecordList A list of holds.
@@ -3398,6 +3401,9 @@ type Tenant struct {
 	// DisplayName A name to show.
 	DisplayName string `json:"displayName"`
 
+	// Halted The database seems to have been restored, so grants and repairs wait until an operator resumes. Expiry goes on.
+	Halted bool `json:"halted,omitempty,omitzero"`
+
 	// Labels Labels, by which rules and rollouts select tenants.
 	//
 	// Examples: {"tier":"gold"}
@@ -3405,6 +3411,9 @@ type Tenant struct {
 
 	// Location The default location of identities.
 	Location string `json:"location,omitempty,omitzero"`
+
+	// Offboarded It is in no rollout, until a direct request is carried out there.
+	Offboarded bool `json:"offboarded,omitempty,omitzero"`
 
 	// Paused Grants wait.
 	Paused bool `json:"paused"`

@@ -218,10 +218,22 @@ func (r *Rules) Tenants(c governance.Caller, rights ...Right) governance.TenantS
 	if c.System != "" {
 		return governance.TenantSelection{All: true}
 	}
+	return tenantsOf(r.held(&c, rights...))
+}
+
+// OffboardsIn returns where the caller may end every role of a principal, whoever asked for it.
+func (r *Rules) OffboardsIn(c governance.Caller, principal uuid.UUID) governance.TenantSelection {
+	return tenantsOf(slices.DeleteFunc(r.held(&c, EndHolds), func(g *grant) bool {
+		endsRoles := g.kinds.has(api.KindRoleAssignment) || g.kinds.has(api.KindRemoval)
+		return !endsRoles || !g.scopes.all || !g.roles.all || !g.principals.has(principal)
+	}))
+}
+
+func tenantsOf(grants []*grant) governance.TenantSelection {
 	var selection governance.TenantSelection
 	ids := map[uuid.UUID]bool{}
 	var last *rule
-	for _, g := range r.held(&c, rights...) {
+	for _, g := range grants {
 		switch tenants := &g.rule.tenants; {
 		case tenants.all:
 			return governance.TenantSelection{All: true}

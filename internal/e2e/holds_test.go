@@ -167,7 +167,7 @@ func TestOffboardingAPrincipalRemovesAllThatTenantryGrantedIt(t *testing.T) {
 	path := "/v1/principals/" + leaver.String() + "/offboard"
 
 	require.Len(t, rig.As[api.RequestList](post(u, path+"?dryRun=true", nil), http.StatusOK).Value, 3)
-	require.Equal(t, http.StatusForbidden, post(r.As("requester"), path, nil).Status, "it would end others' holds")
+	require.Equal(t, http.StatusForbidden, post(r.As("approver"), path, nil).Status, "it would only end others' holds")
 	require.Len(t, grantsOf(t, r, leaver), 3)
 	for _, removal := range rig.As[api.RequestList](post(u, path, nil), http.StatusAccepted).Value {
 		u.Succeeded(removal)

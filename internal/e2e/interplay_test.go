@@ -51,15 +51,6 @@ func TestOffboardingCancelsARenewalOfWhatHasJustGone(t *testing.T) {
 	require.Equal(t, api.RequestStatusCanceled, requester.Request(renewal.ID).Status)
 }
 
-func TestOffboardingNamesTheDelegationsThatStillGiveRoles(t *testing.T) {
-	t.Parallel()
-	r := rig.Start(t)
-	input := fabrikam.Delegate(fabrikam.Subscription(1), "Managed services")
-	input.Delegation.Authorizations = append(input.Delegation.Authorizations, api.Authorization{PrincipalID: home.User(2), RoleDefinitionID: rig.Reader})
-	made := r.Admin.Apply(input)
-	require.Contains(t, offboard(r.Admin, home.User(2)).Warnings[0], made.AssignmentID)
-}
-
 func TestAPortalCannotRemoveARoleByNamingItsHolderAsItsUser(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)

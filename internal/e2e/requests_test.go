@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
+	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -94,6 +96,8 @@ func TestRequestsOnOneAssignmentRunInOrder(t *testing.T) {
 	require.Equal(t, api.RequestStatusCanceled, rig.As[api.Request](post(u, "/v1/requests/"+skipped.ID+"/cancel", nil), http.StatusOK).Status)
 	before := len(r.Sim.Resources(string(armid.RoleAssignment)))
 
+	// A role's removal does not wait for a grant that has been stuck for this long.
+	rig.Eventually(t, "the grant counts as stuck", func() bool { return time.Since(granted.CreatedAt) > governance.PassAfter })
 	r.Replica()
 	r.Replica()
 	for _, request := range queued {
@@ -101,11 +105,12 @@ func TestRequestsOnOneAssignmentRunInOrder(t *testing.T) {
 	}
 	var methods []string
 	for _, call := range r.Writes() {
-		if strings.Contains(call.URL, tailspin.Subscription(1)) {
+		if strings.Contains(call.URL, "/policyAssignments/") {
 			methods = append(methods, call.Method)
 		}
 	}
 	require.Equal(t, []string{"PUT", "DELETE", "PUT"}, methods)
+	require.Equal(t, "Superseded", u.Request(granted.ID).Error.Code)
 	require.Len(t, r.Sim.Resources(string(armid.RoleAssignment)), before+2, "the grant, and the new identity's but not the old one's")
 }
 

@@ -34,7 +34,7 @@ func TestAPassingFaultIsWaitedOut(t *testing.T) {
 	for _, readings := range []azuresim.Readings{{}, {RepeatedGrantConflicts: true}} {
 		t.Run(fmt.Sprintf("a repeat conflicts: %t", readings.RepeatedGrantConflicts), func(t *testing.T) {
 			t.Parallel()
-			r := rig.Start(t, rig.Simulator(func(o *azuresim.Options) { o.Readings = readings }))
+			r := rig.Start(t, rig.Doubt(2*time.Second), rig.Simulator(func(o *azuresim.Options) { o.Readings = readings }))
 			for name, fault := range faults {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()

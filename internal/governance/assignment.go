@@ -55,6 +55,7 @@ type Assignment struct {
 	// DoubtUntil is set while a write that got no answer may still land. It is
 	// read back then, and put right.
 	DoubtUntil time.Time        `json:"doubtUntil,omitzero"`
+	Unanswered *Unanswered      `json:"unanswered,omitzero"`
 	Drift      []api.Difference `json:"drift,omitempty"`
 }
 
@@ -91,6 +92,9 @@ func (h *Hold) DueAt() time.Time {
 	}
 	return h.RetryAt
 }
+
+// Ended reports whether the hold's time has come.
+func (h *Hold) Ended(now time.Time) bool { return !h.ExpiresAt.IsZero() && !h.ExpiresAt.After(now) }
 
 // outlasts reports whether the hold ends after end, where zero is never.
 func (h *Hold) outlasts(end time.Time) bool {
@@ -168,13 +172,16 @@ func (a *Assignment) Expired(now time.Time) bool {
 // EndsAt is when it stops having an effect: at its expiry, or when Azure stops honouring it.
 func (a *Assignment) EndsAt() time.Time {
 	if !a.Live() {
-		return time.Time{}
+		return a.lastEnd()
 	}
 	return Earliest(a.ExpiresAt(), a.LapsesAt)
 }
 
 // DueAt is when the expiry of a hold next needs attention, or zero.
 func (a *Assignment) DueAt() (first time.Time) {
+	if a.MayStand() {
+		return a.Unanswered.DueAt()
+	}
 	for i := range a.Holds {
 		first = Earliest(first, a.Holds[i].DueAt())
 	}

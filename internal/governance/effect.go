@@ -143,7 +143,9 @@ func (r *Request) TakeEffects(shown *Request) (unchanged bool) {
 	unchanged = true
 	for position, step := range r.Steps() {
 		at := shown.PositionOf(step)
-		if at < 0 {
+		if r.Progress[position].Withheld != "" {
+			continue
+		} else if at < 0 {
 			unchanged = false
 			continue
 		}

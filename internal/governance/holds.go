@@ -70,7 +70,7 @@ func (a *Assignment) HeldTerm() (longest *Term) {
 // holdEnd is when the hold that a step takes now would end, or zero for never. What
 // its holder is built on goes after the holder, and so has no end of its own.
 func holdEnd(l Ledger, r *Request, step *Step) time.Time {
-	switch end := r.Plan.Term.End(l.Now()); {
+	switch end := Earliest(r.Plan.Term.End(l.Now()), UsedUntil(l, step)); {
 	case step.Prerequisite:
 		return time.Time{}
 	case r.Plan.Restore && !step.Holder.IsZero():
@@ -78,6 +78,49 @@ func holdEnd(l Ledger, r *Request, step *Step) time.Time {
 	default:
 		return end
 	}
+}
+
+// UsedUntil is the first end among the things that a step is built on, or zero. What is built on them ends no later.
+func UsedUntil(l Ledger, step *Step) (first time.Time) {
+	l.Preload(step.Uses...)
+	for _, id := range step.Uses {
+		if used := l.Assignment(id); used.Live() {
+			first = Earliest(first, used.ExpiresAt())
+		}
+	}
+	return first
+}
+
+// holdUsed has an assignment hold what it is built on, so that it goes first. That never lengthens what is timed.
+func holdUsed(l Ledger, a *Assignment, r *Request, step *Step) {
+	for _, id := range step.Uses {
+		used := l.Assignment(id)
+		if !used.Live() {
+			continue
+		}
+		end := used.ExpiresAt()
+		if hold := used.HoldBy(a.ID); hold != nil {
+			hold.ExpiresAt, hold.RetryAt = end, time.Time{}
+		} else {
+			addHold(l, used, r, Hold{HeldBy: a.ID, Prerequisite: true, ExpiresAt: end})
+		}
+	}
+}
+
+// Outlasting refuses to build something that stands on what ends sooner, which would shorten it or keep the other.
+func Outlasting(l Ledger, a *Assignment, step *Step) *Problem {
+	l.Preload(step.Uses...)
+	for _, id := range step.Uses {
+		used := l.Assignment(id)
+		if !used.Live() || used.ExpiresAt().IsZero() || used.HoldBy(a.ID) != nil {
+			continue
+		}
+		if end := a.ExpiresAt(); end.IsZero() || end.After(used.ExpiresAt()) {
+			return Refuse(Conflict, "", "NeedsTimedAssignment", "%s would need %s, which ends before it, at %s. Ask for that for longer first.",
+				a.Summary, used.Summary, used.ExpiresAt().Format(time.RFC3339))
+		}
+	}
+	return nil
 }
 
 // SufficientHold returns the hold that is there and serves the step, or nil. A rollout relies on any of
@@ -118,12 +161,12 @@ func TermAfter(l Ledger, a *Assignment, r *Request, step *Step) *api.Term {
 // TakeHold records why the step's assignment exists, and what it is built on.
 // It returns the new hold's id, or zero if one that was there serves.
 func TakeHold(l Ledger, a *Assignment, r *Request, step *Step, changed bool) HoldID {
-	l.Preload(step.Uses...)
-	for _, id := range step.Uses {
-		if used := l.Assignment(id); used.Live() && used.HoldBy(a.ID) == nil {
-			addHold(l, used, r, Hold{HeldBy: a.ID, Prerequisite: true})
-		}
+	liftOffboardings(l, r, step)
+	if u := a.Unanswered; u != nil && u.InHistory {
+		l.HoldEnded(u.ID) // the history goes on with the hold that is taken now
+		u.ID.Key, u.InHistory = NewKey(), false
 	}
+	defer holdUsed(l, a, r, step)
 	defer a.heedHolds(l)
 	switch {
 	case !step.Holder.IsZero():
@@ -208,17 +251,25 @@ func (r *Request) Skips(l Ledger, step *Step) bool {
 }
 
 func addHold(l Ledger, a *Assignment, r *Request, hold Hold) HoldID {
-	hold.ID = HoldID{Tenant: a.ID.Tenant, Key: NewKey()}
-	hold.Request, hold.Owner, hold.RequestedBy, hold.Since = r.ID, r.Requester(), r.Caller.Actor(), l.Now()
+	hold = newHold(l, r, hold)
 	a.Holds = append(a.Holds, hold)
 	if !hold.HeldBy.IsZero() {
 		holder := l.Assignment(hold.HeldBy)
 		holder.Parts = append(holder.Parts, a.ID)
 	}
-	if a.Auxiliary {
-		return hold.ID
+	if !a.Auxiliary {
+		l.HoldTaken(hold.ID, holdRecord(a, r, &hold))
 	}
+	return hold.ID
+}
 
+func newHold(l Ledger, r *Request, hold Hold) Hold {
+	hold.ID = HoldID{Tenant: r.ID.Tenant, Key: NewKey()}
+	hold.Request, hold.Owner, hold.RequestedBy, hold.Since = r.ID, r.Requester(), r.Caller.Actor(), l.Now()
+	return hold
+}
+
+func holdRecord(a *Assignment, r *Request, hold *Hold) api.HoldRecord {
 	record := api.HoldRecord{
 		HoldID: hold.ID.String(), TenantID: a.ID.Tenant, AssignmentID: a.ID.String(), RequestID: r.ID.String(), HeldBy: hold.HeldBy.String(),
 		Kind: a.Kind, Scope: a.Scope.String(), Summary: a.Summary, Since: hold.Since, ExpiresAt: hold.ExpiresAt,
@@ -227,8 +278,7 @@ func addHold(l Ledger, a *Assignment, r *Request, hold Hold) HoldID {
 	if record.PrincipalID = a.Grantee(); record.PrincipalID != uuid.Nil && len(a.Roles) > 0 {
 		record.RoleDefinitionID = a.Roles[0]
 	}
-	l.HoldTaken(hold.ID, record)
-	return hold.ID
+	return record
 }
 
 // EndHold ends one hold, if it is still there.
@@ -264,7 +314,8 @@ func Retire(l Ledger, a *Assignment, r *Request, deleted bool) {
 	if deleted {
 		a.WrittenAt = l.Now()
 	} else {
-		typ, a.Status, a.Left, a.DoubtUntil = AssignmentReleased, api.AssignmentStatusReleased, true, time.Time{}
+		typ, a.Status, a.Left = AssignmentReleased, api.AssignmentStatusReleased, true
+		EndDoubt(l, a)
 	}
 	a.ConfirmedAt, a.CheckAt, a.Drift = time.Time{}, time.Time{}, nil
 	if !a.Auxiliary {

@@ -22,6 +22,10 @@ type Ledger interface {
 	Preload(...AssignmentID)
 	PreloadRequests(...RequestID)
 
+	// Offboarding returns the last offboarding of a principal in a tenant, or of WholeTenant.
+	Offboarding(tenant, principal uuid.UUID) Offboarding
+
+	SetOffboarding(tenant, principal uuid.UUID, o Offboarding)
 	AddRequest(*Request)
 	AddAssignment(*Assignment)
 	Record(Event)

@@ -120,6 +120,7 @@ func (r *Request) await(l Ledger, status api.RequestStatus, lapsesAt time.Time) 
 	r.Status, r.LapsesAt = status, lapsesAt
 	if status == api.RequestStatusAwaitingCustomer {
 		r.Waiting = &api.Waiting{Reason: "Customer", Detail: "The customer must deploy this request's template.", Until: lapsesAt, Deadline: lapsesAt}
+		r.supersedeAwaiting(l)
 	}
 	for _, id := range r.subjects() {
 		if a := l.Assignment(id); !slices.Contains(a.Awaiting, r.ID) {

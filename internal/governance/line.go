@@ -36,17 +36,9 @@ func Enqueue(l Ledger, r *Request) {
 			a.LastRequest, a.LastQueuedAt = r.ID, l.Now()
 		}
 	}
-	if r.endsEveryHold() {
-		for _, id := range slices.Clone(l.Assignment(r.Plan.Target).Awaiting) {
-			earlier := l.Request(id)
-			undone := earlier.Plan.Target == r.Plan.Target || earlier.wants(r.Plan.Target)
-			if undone && !Final(earlier.Status) && !earlier.CreatedAt.After(r.CreatedAt) {
-				Finish(l, earlier, r.supersedes())
-			}
-		}
-	}
-	// A removal is woken even behind others, since it may pass those that are paused.
-	if r.ahead(l).IsZero() || r.Plan.Removal != nil {
+	r.supersedeAwaiting(l)
+	// What takes something away is woken even behind others, since it may pass them.
+	if r.ahead(l).IsZero() || r.TakesAway() {
 		l.Wake(r)
 	} else {
 		r.waitFor(r.ahead(l))
@@ -66,7 +58,7 @@ func (r *Request) endsEveryHold() bool {
 }
 
 func (r *Request) supersedes() Outcome {
-	return Canceled(r.Caller.Actor(), "Superseded", fmt.Sprintf("The later request %s removes this assignment.", r.ID))
+	return Canceled(r.Caller.Actor(), "Superseded", fmt.Sprintf("The later request %s takes away what this one grants.", r.ID))
 }
 
 // ahead returns a request that is before r in one of its lines, if any.
@@ -104,64 +96,40 @@ func Start(l Ledger, r *Request) bool {
 	l.Preload(r.Lines...)
 	// Before any other request is ended here, which would wake this one a second time.
 	r.Status, r.Waiting = api.RequestStatusRunning, nil
-	if r.Plan.Removal != nil && Paused(l, r) {
-		r.passPaused(l)
+	if r.Passing = false; r.TakesAway() {
+		r.pass(l)
 	}
 	if earlier := r.ahead(l); !earlier.IsZero() {
-		r.Status = api.RequestStatusQueued
+		first := l.Request(earlier)
+		r.Status, r.Passing = api.RequestStatusQueued, r.TakesAway() && (!first.TakesAway() || first.Plan.Target != r.Plan.Target || first.Narrows)
 		r.waitFor(earlier)
 	}
 	return r.Status == api.RequestStatusRunning
 }
 
-// Paused reports whether grants wait in the request's tenant.
-func Paused(l Ledger, r *Request) bool {
-	return l.Installation().Paused || l.Tenant(r.ID.Tenant).Paused
-}
-
-// Yield wakes the removals in line behind a request that has been paused, so that they can pass it.
-func Yield(l Ledger, r *Request) {
-	for _, id := range r.Lines {
-		for _, other := range l.Assignment(id).Line {
-			if behind := l.Request(other); behind.Plan.Removal != nil && behind.Status == api.RequestStatusQueued {
-				l.Wake(behind)
-			}
-		}
-	}
-}
-
-// passPaused keeps a removal from waiting for a person to resume the grants
-// ahead of it. Those that it would undo anyway are canceled; it passes the rest.
-func (r *Request) passPaused(l Ledger) {
-	for _, id := range r.Lines {
-		a := l.Assignment(id)
-		for _, other := range slices.Clone(a.Line[:slices.Index(a.Line, r.ID)]) {
-			if earlier := l.Request(other); earlier.Plan.Removal == nil && !Final(earlier.Status) && r.endsEveryHold() && id == r.Plan.Target {
-				Cancel(l, earlier, r.supersedes())
-			}
-		}
-		for place := slices.Index(a.Line, r.ID); place > 0; place-- {
-			// One that is stopping is in a call, and may yet take a hold that this removal must end.
-			if earlier := l.Request(a.Line[place-1]); earlier.Plan.Removal != nil || earlier.Stop != nil {
-				break
-			}
-			a.Line[place-1], a.Line[place] = a.Line[place], a.Line[place-1]
-		}
-	}
-}
-
 // LeaveLines gives up the request's places, and wakes those who are then first.
 func LeaveLines(l Ledger, r *Request) {
 	for _, id := range r.Lines {
-		a := l.Assignment(id)
-		wasFirst := a.Line[0] == r.ID
-		if a.Line = without(a.Line, r.ID); wasFirst && len(a.Line) > 0 {
-			if next := l.Request(a.Line[0]); next.Status == api.RequestStatusQueued {
-				l.Wake(next)
-			}
-		}
+		leaveLine(l, r, l.Assignment(id))
 	}
 	r.Lines = nil
+}
+
+// LeaveLine gives up the request's place for one assignment, if it has one.
+func LeaveLine(l Ledger, r *Request, a *Assignment) {
+	if slices.Contains(r.Lines, a.ID) {
+		leaveLine(l, r, a)
+		r.Lines = without(r.Lines, a.ID)
+	}
+}
+
+func leaveLine(l Ledger, r *Request, a *Assignment) {
+	wasFirst := a.Line[0] == r.ID
+	if a.Line = without(a.Line, r.ID); wasFirst && len(a.Line) > 0 {
+		if next := l.Request(a.Line[0]); next.Status == api.RequestStatusQueued {
+			l.Wake(next)
+		}
+	}
 }
 
 // moveFollowers lets on those who waited for r to get its place in line, or to end.

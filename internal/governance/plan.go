@@ -169,6 +169,8 @@ func (t Term) Revival() string {
 type Removal struct {
 	// Hold is the one hold to end. If zero, every request's hold ends.
 	Hold HoldID `json:"hold,omitzero"`
+	// Expired also ends the other holds whose time has come.
+	Expired bool `json:"expired,omitzero"`
 	// Release leaves the objects in Azure.
 	Release bool `json:"release,omitzero"`
 	// Force also ends the holds of other assignments, as offboarding must.
@@ -190,6 +192,8 @@ type Plan struct {
 	Repair bool `json:"repair,omitzero"`
 	// Restore makes Azure match what is already held. It takes, extends and ends no request's hold.
 	Restore bool `json:"restore,omitzero"`
+	// Offboards marks a Restore that leaves an offboarded principal out of a delegation.
+	Offboards bool `json:"offboards,omitzero"`
 	// AwaitsCustomer says that the customer must act before the steps can run.
 	AwaitsCustomer bool `json:"awaitsCustomer,omitzero"`
 	// After are things, such as a delegation, whose unfinished requests must succeed first.

@@ -55,6 +55,10 @@ type State struct {
 
 	// Lines are the assignments in whose line it stands.
 	Lines []AssignmentID `json:"lines,omitempty"`
+	// Narrows says that it is a change which only takes access away. It is cleared if a step turns out to add any.
+	Narrows bool `json:"narrows,omitzero"`
+	// Passing says that it waits in line for a request that it will pass if that is slow.
+	Passing bool `json:"passing,omitzero"`
 	// Followed counts the entries at the end of Follows that have succeeded.
 	Followed int `json:"followed,omitzero"`
 	// Followers move on when it takes its place in line, and when it ends.
@@ -112,6 +116,8 @@ type Progress struct {
 	Outputs    api.Outputs  `json:"outputs,omitempty"`
 	// Privilege says why the step turned out to be privileged, if its plan did not.
 	Privilege string `json:"privilege,omitzero"`
+	// Withheld says why an offboarding had the step skipped.
+	Withheld string `json:"withheld,omitzero"`
 	// Bound is the body where it is not the plan's: with its late values, or with the description that someone else gave.
 	Bound json.RawMessage `json:"bound,omitzero"`
 	// Replaced is the spec that the step replaced, for rollback.
@@ -151,7 +157,7 @@ func AwaitsPerson(status api.RequestStatus) bool {
 func (r *Request) Requester() Principal { return r.Caller.ActingFor(r.Input.OnBehalfOf) }
 
 // IsRepair reports whether Tenantry made the request to put Azure back as it is held. A rollback restores too, but someone asked for it.
-func (r *Request) IsRepair() bool { return r.Plan.Restore && r.Rollout.IsZero() }
+func (r *Request) IsRepair() bool { return r.Plan.Restore && r.Rollout.IsZero() && !r.Plan.Offboards }
 
 // Owns reports whether a hold is the requester's.
 func (r *Request) Owns(hold *Hold) bool { return r.ForAnyOwner || hold.Owner == r.Requester() }

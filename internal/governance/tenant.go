@@ -15,6 +15,10 @@ type Tenant struct {
 	Position uuid.UUID
 	api.TenantInput
 	Paused bool
+	// Halted says that Azure has a grant of ours that the database lacks. It pauses grants until an operator resumes.
+	Halted bool
+	// Offboarded keeps it out of rollouts. HasOffboardings says that it, or any principal in it, has ever been offboarded.
+	Offboarded, HasOffboardings bool
 	// Backlog counts its requests that are not final.
 	Backlog int
 	// Crowded says that one of its scopes is near one of Azure's limits.

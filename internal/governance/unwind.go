@@ -27,7 +27,8 @@ func unwind(l Ledger, r *Request, foresees bool) {
 		target := l.Assignment(r.Plan.Target)
 		var ends []HoldID
 		for _, hold := range target.Holds {
-			if (hold.HeldBy.IsZero() || removal.Force) && !r.Plan.Restore && (removal.Hold.IsZero() || hold.ID == removal.Hold) {
+			named := (hold.HeldBy.IsZero() || removal.Force) && !r.Plan.Restore && (removal.Hold.IsZero() || hold.ID == removal.Hold)
+			if named || (removal.Expired && hold.Ended(l.Now()) && !GoesWithHolder(l, &hold)) {
 				ends = append(ends, hold.ID)
 			}
 		}
@@ -53,11 +54,19 @@ func unwind(l Ledger, r *Request, foresees bool) {
 			continue
 		}
 		for _, part := range u.parts(holder) {
-			if hold := part.HoldBy(holder.ID); !wanted[link{holder.ID, part.ID}] && !u.ended[hold.ID] {
+			// A restore is planned with no term, and so does not show the timed delegation that its assignment ends with.
+			kept := r.Plan.Restore && !part.Auxiliary && KindOf(part.Kind).Access == AccessForManager
+			if hold := part.HoldBy(holder.ID); !wanted[link{holder.ID, part.ID}] && !u.ended[hold.ID] && !kept {
 				u.end(part, []HoldID{hold.ID}, all, dropped)
 			}
 		}
 	}
+}
+
+// GoesWithHolder reports whether the expiry of the assignment that has a hold will end that hold too.
+func GoesWithHolder(l Ledger, hold *Hold) bool {
+	holder := l.Assignment(hold.HeldBy)
+	return holder.Live() && holder.Expired(l.Now())
 }
 
 // UnwindLeftovers adds endings for the holds of assignments that went although

@@ -30,7 +30,18 @@ func (r *Request) View() api.Request {
 	for i, step := range r.Steps() {
 		view.Plan.Steps[i] = step.view(&r.Progress[i])
 	}
+	view.Plan.Warnings = append(view.Plan.Warnings, r.WithheldWarnings()...)
 	return view
+}
+
+// WithheldWarnings say which steps an offboarding has had skipped.
+func (r *Request) WithheldWarnings() (warnings []string) {
+	for i := range r.Progress {
+		if warning := r.Progress[i].Withheld; warning != "" {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
 }
 
 func (r *Request) approvedBy() (actors []api.Actor) {
@@ -46,6 +57,9 @@ func (s *Step) view(p *Progress) api.Step {
 		Action: p.Action, Resource: string(s.Resource), Scope: s.Scope.String(), Summary: s.Summary, AzureID: p.AzureID,
 		AssignmentID: p.Assignment.String(), Body: s.Body, Changes: p.Changes, Adopts: p.Adopts, Term: p.Term, Needs: s.Needs,
 		Privileged: privilege != "", PrivilegedBecause: privilege, Status: p.Status, Outputs: p.Outputs, Error: p.Failure,
+	}
+	if p.Withheld != "" {
+		view.Status = api.StepStatusSkipped
 	}
 	if p.Bound != nil {
 		view.Body = p.Bound
@@ -63,7 +77,7 @@ func (a *Assignment) View(now time.Time) (api.Assignment, error) {
 		Origin: a.Origin, OnDrift: a.OnDrift, AzureID: a.AzureID, QualifiedID: a.AzureID, Outputs: a.Outputs, Drift: a.Drift,
 		ConfirmedAt: a.ConfirmedAt, ExpiresAt: a.EndsAt(), Holds: make([]api.Hold, len(a.Holds)),
 	}
-	view.Overdue = !a.ExpiresAt().IsZero() && now.Sub(a.ExpiresAt()) > OverdueAfter
+	view.Overdue = a.Overdue(now)
 	if a.CrossTenant && a.AzureID != "" {
 		view.QualifiedID += "|" + a.ID.Tenant.String()
 	}
@@ -75,9 +89,6 @@ func (a *Assignment) View(now time.Time) (api.Assignment, error) {
 	}
 	return view, json.Unmarshal(a.kindField(), &view)
 }
-
-// OverdueAfter is how soon after its time an assignment should be gone.
-const OverdueAfter = 2 * time.Second
 
 // Input returns a request for the object as it is.
 func (a *Assignment) Input() (api.RequestInput, error) {

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/auth"
@@ -84,18 +82,16 @@ func (c *Core) ListAssignments(ctx context.Context, in api.ListAssignmentsReques
 // OffboardPrincipal implements api.StrictServerInterface.
 func (c *Core) OffboardPrincipal(ctx context.Context, in api.OffboardPrincipalRequestObject) (api.OffboardPrincipalResponseObject, error) {
 	submission := intake.Submission{Caller: edge.Caller(ctx), DryRun: in.Params.DryRun, Key: key(ctx, in.Params.IdempotencyKey)}
-	visible, err := c.visible(ctx, uuid.Nil, auth.Read)
-	if err != nil {
-		return nil, err
-	}
-	warnings, err := c.Intake.DelegationsNaming(ctx, visible, in.PrincipalID)
-	if err != nil {
-		return nil, err
-	}
-	requests, err := c.Intake.OffboardPrincipal(ctx, submission, in.PrincipalID)
-	answer := c.manyRequests(ctx, requests, "")
-	if answer.Warnings = warnings; in.Params.DryRun {
+	done, err := c.Intake.OffboardPrincipal(ctx, submission, in.PrincipalID)
+	answer := c.offboarded(ctx, done)
+	if in.Params.DryRun {
 		return api.OffboardPrincipal200JSONResponse{ManyRequestsJSONResponse: answer}, err
 	}
 	return api.OffboardPrincipal202JSONResponse(answer), err
+}
+
+func (c *Core) offboarded(ctx context.Context, done intake.Offboarding) api.ManyRequestsJSONResponse {
+	answer := c.manyRequests(ctx, done.Requests, "")
+	answer.Warnings = done.Warnings
+	return answer
 }

@@ -57,15 +57,16 @@ func (c *Core) ResumeTenant(ctx context.Context, in api.ResumeTenantRequestObjec
 // OffboardTenant implements api.StrictServerInterface.
 func (c *Core) OffboardTenant(ctx context.Context, in api.OffboardTenantRequestObject) (api.OffboardTenantResponseObject, error) {
 	caller := edge.Caller(ctx)
-	if _, err := c.Tenants.Authorize(ctx, caller, in.TenantID, auth.ManageTenants); err != nil {
+	tenant, err := c.Tenants.Authorize(ctx, caller, in.TenantID, auth.ManageTenants)
+	if err != nil {
 		return nil, err
 	}
 	submission := intake.Submission{Caller: caller, DryRun: in.Params.DryRun, Key: key(ctx, in.Params.IdempotencyKey)}
-	requests, err := c.Intake.OffboardTenant(ctx, submission, in.TenantID, *in.Body)
+	done, err := c.Intake.OffboardTenant(ctx, submission, tenant, *in.Body)
 	if in.Params.DryRun {
-		return api.OffboardTenant200JSONResponse{ManyRequestsJSONResponse: c.manyRequests(ctx, requests, "")}, err
+		return api.OffboardTenant200JSONResponse{ManyRequestsJSONResponse: c.offboarded(ctx, done)}, err
 	}
-	return api.OffboardTenant202JSONResponse(c.manyRequests(ctx, requests, "")), err
+	return api.OffboardTenant202JSONResponse(c.offboarded(ctx, done)), err
 }
 
 // GetDiscovery implements api.StrictServerInterface.

@@ -91,6 +91,15 @@ func (in *Intake) weigh(l Ledger, rules *auth.Rules, s Submission, r *governance
 	if forecast.Problem != nil {
 		return forecast.Problem
 	}
+	if barred := governance.Barred(l, r); barred != nil && (s.Rollout.IsZero() || r.Plan.Removal != nil || governance.BarredAuthor(l, r) != nil) {
+		return barred
+	} else if barred != nil {
+		r.SkipAll(barred)
+		r.Seal()
+		draft.Unchanged, draft.Verdict = true, auth.Verdict{}
+		return nil
+	}
+	warnOfLifting(l, r)
 	// Under a pause it waits like any other, and is decided when it runs.
 	forecast.Unchanged = forecast.Unchanged && (!s.Rollout.IsZero() || !governance.Paused(l, r))
 	draft.Unchanged = forecast.Unchanged
@@ -110,10 +119,22 @@ func (in *Intake) weigh(l Ledger, rules *auth.Rules, s Submission, r *governance
 	if problem == nil && !s.RetryOf.IsZero() {
 		problem = superseded(l, l.Request(s.RetryOf))
 	}
-	if problem == nil && r.Plan.Removal == nil && !draft.Unchanged {
+	if problem == nil && !r.TakesAway() && !draft.Unchanged {
 		problem = cmp.Or(crowdedOut(l.Assignment(r.Plan.Target)), in.withinLimits(l, r))
 	}
 	return problem
+}
+
+func warnOfLifting(l Ledger, r *governance.Request) {
+	var lifted []uuid.UUID
+	for i := range r.Plan.Steps {
+		for _, principal := range r.Lifts(l, &r.Plan.Steps[i]) {
+			if !slices.Contains(lifted, principal) {
+				lifted = append(lifted, principal)
+				r.Plan.Warnings = append(r.Plan.Warnings, "This lifts the offboarding of "+governance.NameOffboarded(principal)+", so that rollouts can grant again.")
+			}
+		}
+	}
 }
 
 // otherPlan refuses a request whose planHash is not its plan's, and says what the plan now holds.

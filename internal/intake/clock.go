@@ -19,7 +19,7 @@ const (
 	latestExpiryRetry  = 15 * time.Minute
 )
 
-// Expire submits a removal for each hold whose time has come. Any number of
+// Expire submits a removal for each assignment with a hold whose time has come. Any number of
 // replicas may do so at once. These removals are never judged or paused.
 func (in *Intake) Expire(ctx context.Context) error {
 	due, err := in.Store.Expired(ctx, dueAtOnce)
@@ -29,33 +29,80 @@ func (in *Intake) Expire(ctx context.Context) error {
 	return store.EachTenant(due, func(tenant uuid.UUID, ids []governance.AssignmentID) error {
 		return in.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Assignments: ids}, func(l governance.Ledger) error {
 			for _, id := range ids {
-				in.expire(l, l.Assignment(id))
+				expire(l, l.Assignment(id))
 			}
 			return nil
 		})
 	})
 }
 
-func (in *Intake) expire(l governance.Ledger, a *governance.Assignment) {
+// expire submits one removal for all of an assignment's holds whose time has come, unless one has yet to start.
+func expire(l governance.Ledger, a *governance.Assignment) {
+	if a.MayStand() {
+		expireUnanswered(l, a)
+		return
+	}
+	var due []*governance.Hold
 	for i := range a.Holds {
 		hold := &a.Holds[i]
-		if due := hold.DueAt(); due.IsZero() || due.After(l.Now()) {
+		if at := hold.DueAt(); at.IsZero() || at.After(l.Now()) {
 			continue
 		}
-		hold.RetryAt = l.Now().Add(min(max(l.Now().Sub(hold.ExpiresAt)/2, soonestExpiryRetry), latestExpiryRetry))
-		if last := l.Request(hold.Expiry); (last != nil && !governance.Final(last.Status)) || goesWithHolder(l, hold) {
-			continue
+		if hold.RetryAt = nextTry(l, hold); !underWay(l, hold.Expiry) && !governance.GoesWithHolder(l, hold) {
+			due = append(due, hold)
 		}
-		r := systemRemoval(l, governance.Expiry, a, governance.Removal{Hold: hold.ID, Force: !hold.HeldBy.IsZero()}, fmt.Sprintf("The hold of %s has expired.", hold.Request))
-		hold.Expiry = r.ID
-		admitSystem(l, r)
+	}
+	if len(due) == 0 {
+		return
+	}
+	expiry := queuedExpiry(l, a)
+	if expiry == nil {
+		reason := fmt.Sprintf("The hold of %s has expired.", due[0].Request)
+		expiry = systemRemoval(l, governance.Expiry, a, governance.Removal{Hold: due[0].ID, Expired: true, Force: !due[0].HeldBy.IsZero()}, reason)
+		admitSystem(l, expiry)
+	}
+	for _, hold := range due {
+		hold.Expiry = expiry.ID
 	}
 }
 
-// goesWithHolder reports whether the expiry of what a part belongs to takes the part with it.
-func goesWithHolder(l governance.Ledger, hold *governance.Hold) bool {
-	holder := l.Assignment(hold.HeldBy)
-	return holder.Live() && holder.Expired(l.Now())
+// expireUnanswered deletes what a write with no answer may have made, although its request is paused or still trying.
+func expireUnanswered(l governance.Ledger, a *governance.Assignment) {
+	hold := &a.Unanswered.Hold
+	if at := hold.DueAt(); at.IsZero() || at.After(l.Now()) {
+		return
+	}
+	if a.Lock != (governance.Lock{}) { // the answer may yet come
+		hold.RetryAt = l.Now().Add(time.Second)
+		return
+	}
+	if hold.RetryAt = nextTry(l, hold); !underWay(l, hold.Expiry) {
+		reason := fmt.Sprintf("A write for %s got no answer, and its time is up.", hold.Request)
+		expiry := systemRemoval(l, governance.Expiry, a, governance.Removal{}, reason)
+		expiry.Plan.Restore, hold.Expiry = true, expiry.ID
+		admitSystem(l, expiry)
+	}
+}
+
+func nextTry(l governance.Ledger, hold *governance.Hold) time.Time {
+	return l.Now().Add(min(max(l.Now().Sub(hold.ExpiresAt)/2, soonestExpiryRetry), latestExpiryRetry))
+}
+
+func underWay(l governance.Ledger, id governance.RequestID) bool {
+	r := l.Request(id)
+	return r != nil && !governance.Final(r.Status)
+}
+
+// queuedExpiry returns an expiry of the assignment that has not started, or nil. It takes the holds that are due when it does.
+func queuedExpiry(l governance.Ledger, a *governance.Assignment) *governance.Request {
+	if len(a.Line) == 0 {
+		return nil
+	}
+	last := l.Request(a.Line[len(a.Line)-1])
+	if last.Status == api.RequestStatusQueued && last.Plan.Target == a.ID && last.Plan.Removal != nil && last.Plan.Removal.Expired {
+		return last
+	}
+	return nil
 }
 
 // systemRemoval is a removal that Tenantry asks for itself.

@@ -118,6 +118,8 @@ func (in *Intake) Retry(ctx context.Context, call Call) (*governance.Request, er
 		return nil, err
 	case original.Status != api.RequestStatusFailed && original.Status != api.RequestStatusCanceled:
 		return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "The request is %s. Only one that failed or was canceled can be retried.", original.Status)
+	case original.Plan.Offboards:
+		return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "The request is part of an offboarding. Offboard the principal again.")
 	case original.Plan.Restore || original.Caller.System != "":
 		return nil, governance.Refuse(governance.Conflict, "", "NotRetryable", "Tenantry made this request itself, and tries again by itself.")
 	case !original.Rollout.IsZero():

@@ -79,6 +79,8 @@ func (in *Intake) Draft(ctx context.Context, s Submission) ([]Draft, error) {
 		}
 		if removal := draft.Plan.Removal; removal != nil {
 			removal.Force, draft.Plan.After = s.Force, s.After[i]
+		} else if s.Force {
+			draft.Plan.Restore, draft.Plan.Offboards = true, true
 		}
 	}
 	return drafts, s.refusal(drafts)

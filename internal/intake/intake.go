@@ -32,6 +32,8 @@ type Options struct {
 // Intake takes requests in.
 type Intake struct {
 	Options
+	// ForLeavers are set before it is used.
+	ForLeavers []EndForLeaver
 	// tenants saves a read for each submission. Nothing is decided on it: a refusal
 	// is checked against the database, and an acceptance under the tenant's lock.
 	tenants  cache.Cache[uuid.UUID, *governance.Tenant]

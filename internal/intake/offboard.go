@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,107 +8,119 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
-	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
 )
 
-// OffboardPrincipal removes every role that Tenantry granted a principal or is
-// about to, in the tenants that the caller may read. The submission has no inputs yet.
-func (in *Intake) OffboardPrincipal(ctx context.Context, s Submission, principal uuid.UUID) ([]*governance.Request, error) {
-	rules := in.Rules.Rules()
-	readable := rules.Tenants(s.Caller, auth.Read)
-	if readable.IsEmpty() || rules.Tenants(s.Caller, auth.Request, auth.EndHolds).IsEmpty() {
-		return nil, governance.Refuse(governance.Forbidden, "", "Forbidden", "Offboarding needs the rights to read a tenant and to remove access there.")
-	}
-	if principal == uuid.Nil {
-		return nil, governance.Refuse(governance.Invalid, "", "InvalidPrincipal", "The all-zero GUID is a placeholder. Give the principal's object id.")
-	}
-	visible, err := in.Store.Select(ctx, readable)
-	if err != nil {
-		return nil, err
-	}
-	grants, err := in.current(ctx, visible, store.AssignmentFilter{Principal: principal})
-	if err != nil {
-		return nil, err
-	}
-	return in.offboard(ctx, s, grants, api.OffboardInput{Reason: "Offboarding the principal " + principal.String() + "."})
+// Offboarding is the requests that an offboarding has made, and what it leaves.
+type Offboarding struct {
+	Requests []*governance.Request
+	Warnings []string
+	// lasts says that it is recorded in some tenant, and so has an effect even with no request.
+	lasts bool
 }
 
-// DelegationsNaming says which of Tenantry's delegations give a principal roles. Offboarding
-// leaves them, since each also serves others and only its customer may be able to change it.
-func (in *Intake) DelegationsNaming(ctx context.Context, v store.Visible, principal uuid.UUID) (warnings []string, err error) {
-	delegations, err := in.current(ctx, v, store.AssignmentFilter{Kind: api.KindDelegation})
-	for _, a := range delegations {
-		if slices.Contains(a.Principals, principal) {
-			warnings = append(warnings, fmt.Sprintf("%s at %s (%s) still gives this principal roles. Submit it again without them.", a.Summary, a.Scope, a.ID))
-		}
-	}
-	return warnings, err
+func (o *Offboarding) warn(format string, args ...any) {
+	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
 }
 
-// OffboardTenant removes or releases everything in a tenant. Each delegation
-// goes only once all else in its subscription has, since it is the way in.
-func (in *Intake) OffboardTenant(ctx context.Context, s Submission, tenant uuid.UUID, how api.OffboardInput) ([]*governance.Request, error) {
-	all, err := in.current(ctx, store.Only(tenant), store.AssignmentFilter{Auxiliary: true})
-	if err != nil {
-		return nil, err
+// ending is one request of an offboarding.
+type ending struct {
+	of    *governance.Assignment
+	input api.RequestInput
+	after []governance.AssignmentID
+}
+
+func removalOf(a *governance.Assignment, reason string, release bool) ending {
+	return ending{of: a, input: api.RequestInput{TenantID: a.ID.Tenant, Reason: reason, Removal: &api.Removal{AssignmentID: a.ID.String(), Release: release}}}
+}
+
+// offboardOnce runs an offboarding. A repeat of its key gives the first requests again, with the warnings that hold now.
+func (in *Intake) offboardOnce(ctx context.Context, s Submission, run func(Submission) (Offboarding, error)) (done Offboarding, err error) {
+	if s.DryRun {
+		s.Key = store.Key{}
+		return run(s)
 	}
-	current := map[governance.AssignmentID]bool{}
-	for _, a := range all {
-		current[a.ID] = true
+	ran := false
+	requests, err := in.once(ctx, s.Key, func() (_ []*governance.Request, err error) {
+		done, err = run(s)
+		ran = err == nil
+		return done.Requests, err
+	})
+	if s.DryRun, s.Key = true, (store.Key{}); err == nil && !ran {
+		done, err = run(s)
 	}
-	var targets []*governance.Assignment
-	for _, a := range all {
-		if !a.Auxiliary && (!a.Live() || a.HoldBy(governance.AssignmentID{}) != nil) {
-			targets = append(targets, a)
+	done.Requests = requests
+	return done, err
+}
+
+// endWhatMay submits the endings that are not refused, and warns of the others. An offboarding that can do nothing is refused.
+func (in *Intake) endWhatMay(ctx context.Context, s Submission, endings []ending, o *Offboarding) error {
+	s.Force = true
+	for {
+		s.Inputs, s.After = nil, map[int][]governance.AssignmentID{}
+		for i, e := range endings {
+			s.Inputs, s.After[i] = append(s.Inputs, e.input), e.after
 		}
-		// A part goes with its holder, even one that was never finished.
-		for _, holder := range a.Users() {
-			if !current[holder] {
-				current[holder], targets = true, append(targets, &governance.Assignment{ID: holder})
+		requests, drafts, err := in.submitDrafts(ctx, s)
+		if governance.AsProblem(err) == nil || !slices.ContainsFunc(drafts, func(d Draft) bool { return d.Problem != nil }) {
+			o.Requests = requests
+			return err
+		}
+		var left []ending
+		for i, e := range endings {
+			if problem := drafts[i].Problem; problem != nil {
+				o.warn("%s at %s (%s) stays. %s", e.of.Summary, e.of.Scope, e.of.ID, problem.Error())
+			} else {
+				left = append(left, e)
 			}
 		}
+		if endings = left; len(left) == 0 && !o.lasts {
+			return err
+		}
 	}
-	slices.SortStableFunc(targets, func(a, b *governance.Assignment) int {
-		return removalOrder(a.Kind, b.Kind)
-	})
-	how.Reason = cmp.Or(how.Reason, "Offboarding the tenant.")
-	return in.offboard(ctx, s, targets, how)
 }
 
-// removalOrder puts first a holder that was never finished, which has no kind here.
-func removalOrder(a, b api.Kind) int {
-	if a == "" || b == "" {
-		return cmp.Compare(a, b)
-	}
-	return governance.RemovalOrder(governance.KindOf(a), governance.KindOf(b))
-}
-
-func (in *Intake) current(ctx context.Context, v store.Visible, filter store.AssignmentFilter) ([]*governance.Assignment, error) {
-	filter.Current = true
-	return store.All(func(page store.Page) ([]*governance.Assignment, string, error) {
+// mayStand returns the assignments that are held or asked for, and those that a late write may yet bring back.
+func (in *Intake) mayStand(ctx context.Context, v store.Visible, filter store.AssignmentFilter) ([]*governance.Assignment, error) {
+	filter.Current, filter.InDoubt = true, true
+	all, err := store.All(func(page store.Page) ([]*governance.Assignment, string, error) {
 		assignments, cursor, err := in.Store.Assignments(ctx, v, filter, page)
 		for _, a := range assignments {
 			a.Body, a.Spec = nil, nil // thousands are held at once
 		}
 		return assignments, cursor, err
 	})
+	return slices.DeleteFunc(all, func(a *governance.Assignment) bool {
+		return !a.Live() && a.Status != api.AssignmentStatusPending && !a.MayStand()
+	}), err
 }
 
-func (in *Intake) offboard(ctx context.Context, s Submission, targets []*governance.Assignment, how api.OffboardInput) ([]*governance.Request, error) {
-	s.Force, s.After = true, map[int][]governance.AssignmentID{}
-	release := how.Mode == api.OffboardInputModeRelease
-	others := map[string][]governance.AssignmentID{}
-	for i, a := range targets {
-		s.Inputs = append(s.Inputs, api.RequestInput{
-			TenantID: a.ID.Tenant, Reason: how.Reason, Removal: &api.Removal{AssignmentID: a.ID.String(), Release: release},
-		})
-		if subscription := a.Scope.Container().Key(); governance.KindOf(a.Kind).Access == governance.AccessForManager {
-			s.After[i] = others[subscription]
-		} else {
-			others[subscription] = append(others[subscription], a.ID)
+// recordOffboarding makes it last in these tenants. It comes before anything is listed, so that no grant can slip in between.
+func (in *Intake) recordOffboarding(ctx context.Context, tenants []uuid.UUID, principal uuid.UUID, event governance.Event) error {
+	return in.Store.Update(ctx, store.Change{Tenants: append(slices.Clip(tenants), event.Data.TenantID)}, func(l governance.Ledger) error {
+		for _, tenant := range tenants {
+			l.SetOffboarding(tenant, principal, governance.Offboarding{At: l.Now()})
 		}
-	}
-	return in.Submit(ctx, s)
+		l.Record(event)
+		return nil
+	})
+}
+
+// cancelBarred ends those of the requests that an offboarding keeps from running. A rollout's that has its place in line skips its steps instead.
+func (in *Intake) cancelBarred(ctx context.Context, by governance.Caller, requests []governance.RequestID) error {
+	return store.EachTenant(requests, func(tenant uuid.UUID, ids []governance.RequestID) error {
+		return in.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Requests: ids}, func(l governance.Ledger) error {
+			for _, id := range slices.Backward(ids) {
+				r := l.Request(id)
+				if governance.Final(r.Status) || r.Stop != nil || (!r.Rollout.IsZero() && !r.QueuedAt.IsZero()) {
+					continue
+				}
+				if barred := governance.Barred(l, r); barred != nil {
+					governance.Cancel(l, r, governance.Canceled(by.Actor(), governance.CodeOffboarded, barred.Error()))
+				}
+			}
+			return nil
+		})
+	})
 }

@@ -29,7 +29,7 @@ type Submission struct {
 	Pinned bool
 	// InOrder runs each request only once the one before has succeeded.
 	InOrder bool
-	// Force makes removals end other assignments' holds too.
+	// Force is for offboarding. Its removals end other assignments' holds too, and its changes take no hold.
 	Force bool
 	// After has, by position, the assignments whose requests must succeed first.
 	After map[int][]governance.AssignmentID
@@ -40,10 +40,13 @@ func (in *Intake) Submit(ctx context.Context, s Submission) ([]*governance.Reque
 	if s.DryRun {
 		s.Key = store.Key{}
 	}
-	return in.once(ctx, s.Key, func() ([]*governance.Request, error) { return in.submit(ctx, s) })
+	return in.once(ctx, s.Key, func() ([]*governance.Request, error) {
+		requests, _, err := in.submitDrafts(ctx, s)
+		return requests, err
+	})
 }
 
-func (in *Intake) submit(ctx context.Context, s Submission) ([]*governance.Request, error) {
+func (in *Intake) submitDrafts(ctx context.Context, s Submission) ([]*governance.Request, []Draft, error) {
 	requests, drafts, err := in.trySubmit(ctx, s)
 	if governance.AsProblem(err) != nil && in.tenantsChanged(ctx, drafts) {
 		requests, drafts, err = in.trySubmit(ctx, s)
@@ -54,7 +57,7 @@ func (in *Intake) submit(ctx context.Context, s Submission) ([]*governance.Reque
 	if audited(governance.AsProblem(err)) && !s.DryRun {
 		in.recordRefusals(ctx, s, drafts)
 	}
-	return requests, err
+	return requests, drafts, err
 }
 
 func (in *Intake) trySubmit(ctx context.Context, s Submission) (requests []*governance.Request, drafts []Draft, err error) {

@@ -27,6 +27,8 @@ type Attempt struct {
 	IsRepair, FollowsUpdate bool
 	Runner                  Runner
 
+	// Widens and Narrows are what Weigh found: that the step does more than take access away, and that it takes some.
+	Widens, Narrows bool
 	// Writes are those that have left this process.
 	Writes []Write
 	// Subscription is the step's, once Azure has shown that it belongs to the tenant.

@@ -18,6 +18,8 @@ type Decision struct {
 	Drops     *governance.Loss
 	// Revives is the term of the holds that its write would put in force again.
 	Revives *governance.Term
+	// widens says that its update does more than take access away.
+	widens bool
 
 	problem *governance.Problem
 	// have is the object that is there, if any, and body what a write sends.
@@ -27,6 +29,9 @@ type Decision struct {
 
 // writes reports whether it takes a call that changes something.
 func (d *Decision) writes() bool { return d.Action != api.ActionNone }
+
+// Widens reports whether it does more than take access away.
+func (d *Decision) Widens() bool { return d.widens || d.Action == api.ActionCreate || d.Adopts }
 
 func (d *Decision) unchanged() Result {
 	return Result{Action: api.ActionNone, Origin: d.Origin, Object: d.have, AzureID: AzureID(d.have), Read: true}
@@ -57,6 +62,7 @@ func (a *Attempt) decide(have json.RawMessage, rewrite bool) Decision {
 	if a.Substantial(d.differences) {
 		d.Revives = a.revives()
 	}
+	d.widens = a.widens(d.differences, want, have)
 	// It is its own first try, or what was just removed and still shows.
 	if !a.Before.Live() && d.Origin == api.OriginCreated && (a.Before.InDoubt() || len(d.differences) == 0) {
 		d.Action, d.Changes, d.Drops = api.ActionCreate, nil, nil

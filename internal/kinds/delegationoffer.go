@@ -103,6 +103,12 @@ func (o offer) authorized() (all []authorized) {
 	return all
 }
 
+// within reports whether the offer gives nothing that another does not.
+func (o offer) within(other offer) bool {
+	given := other.authorized()
+	return !slices.ContainsFunc(o.authorized(), func(entry authorized) bool { return !slices.Contains(given, entry) })
+}
+
 // droppedFromOffer returns the principals and roles that an offer has and the one wanted has not, or nil.
 func droppedFromOffer(want, have json.RawMessage) *governance.Loss {
 	kept, standing := open[offer](want).Properties.authorized(), open[offer](have).Properties

@@ -12,12 +12,18 @@ import (
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
-var registrationDefinitions = &Resource{Type: armid.RegistrationDefinition, Strategy: delegatedOffer{}, fields: offerFields, drops: droppedFromOffer}
+var registrationDefinitions = &Resource{
+	Type: armid.RegistrationDefinition, Strategy: delegatedOffer{}, fields: offerFields, drops: droppedFromOffer,
+	narrows: func(want, have json.RawMessage) bool {
+		return open[offer](want).Properties.within(open[offer](have).Properties)
+	},
+}
 
 var registrationAssignments = &Resource{
 	Type:     armid.RegistrationAssignment,
 	fields:   []field{{name: "registrationDefinition", normal: normalOffer}},
 	Strategy: delegatedScope{},
+	narrows:  func(want, have json.RawMessage) bool { return offerIn(want).within(offerIn(have)) },
 	// An assignment keeps its definition, which for an adopted one has another's GUID.
 	merge: func(_, have json.RawMessage) json.RawMessage { return have },
 	toSpec: func(scope armid.Scope, _ string, object json.RawMessage) json.RawMessage {

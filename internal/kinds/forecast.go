@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
@@ -44,6 +45,8 @@ type forecasting struct {
 	snapshot *Snapshot
 	// outputs are those that are known, and that their step will not change.
 	outputs []api.Outputs
+	// widens and narrows say that some step does more than take access away, and that some step takes any.
+	widens, narrows bool
 }
 
 func (f *forecasting) steps() {
@@ -60,6 +63,10 @@ func (f *forecasting) steps() {
 	governance.Foresee(l, r)
 	keepShared(r)
 	f.Unchanged = f.Unchanged && len(r.Endings)+len(r.Follows) == 0 && f.Conflict == nil && !r.Plan.Restore
+	f.narrows = f.narrows || slices.ContainsFunc(r.Endings, func(ending governance.Step) bool { return ending.EndsAccess() && !ending.Derived })
+	if r.Narrows = f.narrows && !f.widens && !r.IsRepair(); r.Narrows {
+		noteOthersInLine(l, r)
+	}
 }
 
 // step forecasts one of the plan's own steps, and reports whether it leaves everything as it is.
@@ -68,7 +75,7 @@ func (f *forecasting) step(position int) (unchanged bool) {
 	planned, progress := &r.Plan.Steps[position], &r.Progress[position]
 	switch {
 	case planned.Goal == governance.Ran:
-		progress.Action = api.ActionRun
+		progress.Action, f.widens = api.ActionRun, true
 		return false
 	case r.Skips(l, planned):
 		progress.Action = api.ActionNone
@@ -77,11 +84,17 @@ func (f *forecasting) step(position int) (unchanged bool) {
 	step, err := f.bind(r.ID, *planned, func(earlier int) api.Outputs { return f.outputs[earlier] })
 	unbound := err != nil
 	if unbound && planned.Name == "" {
+		f.widens = true
 		progress.Effect = governance.Effect{Action: api.ActionCreate, Adopts: r.Plan.Adopt && !planned.NewIdentity, Unbound: true}
 		return false
 	} else if unbound {
 		step = *planned
 	}
+	if progress.Withheld = r.Withheld(l, &step); progress.Withheld != "" {
+		progress.Action, progress.Assignment = api.ActionNone, governance.AssignmentID{}
+		return true
+	}
+	f.warnOfEnds(&step)
 
 	attempt := f.NewAttempt(l, r, position, step)
 	a := l.Assignment(step.Assignment)
@@ -111,6 +124,7 @@ func (f *forecasting) step(position int) (unchanged bool) {
 		f.Conflict = f.Conflict.Join(refusal.Under("/" + string(r.Kind)))
 	}
 	progress.Unbound = unbound
+	f.widens, f.narrows = f.widens || attempt.Widens, f.narrows || attempt.Narrows
 	planned.Privilege, planned.Others, planned.Drops = attempt.Step.Privilege, attempt.Step.Others, attempt.Step.Drops
 	if planned.Revives = attempt.Step.Revives; planned.Revives.Outlasts(r.Plan.Term, l.Now()) {
 		r.Plan.Warnings = append(r.Plan.Warnings, fmt.Sprintf("%s %s.", step.Summary, planned.Revives.Revival()))
@@ -134,7 +148,7 @@ func (f *forecasting) fromAzure(position int, a *Attempt, have json.RawMessage) 
 	if d.Action == api.ActionUpdate && len(d.Changes) == 0 {
 		d.Changes = progress.Changes
 	}
-	d.Term = progress.Term
+	d.Term, f.widens = progress.Term, f.widens || d.Widens()
 	progress.Effect, progress.Origin, progress.AzureID = d.Effect, d.Origin, AzureID(have)
 	a.Step.Privilege, a.Step.Drops = cmp.Or(a.Step.Privilege, d.Privilege), cmp.Or(d.Drops, a.Step.Drops)
 	a.Step.Revives = d.Revives
@@ -162,6 +176,24 @@ func (f *forecasting) fromRecord(position int, a *Attempt) {
 	}
 	if !a.outputsChange(a.Changes(a.Step.Body, a.Before.Body)) {
 		f.outputs[position] = a.Before.Outputs
+	}
+}
+
+// warnOfEnds says if the step ends sooner than was asked, with something that it is built on.
+func (f *forecasting) warnOfEnds(step *governance.Step) {
+	l, r := f.ledger, f.request
+	for _, id := range step.Uses {
+		used := l.Assignment(id)
+		if used == nil {
+			continue
+		}
+		end := used.ExpiresAt()
+		if latest := used.Latest(); !used.Live() && len(latest) > 0 {
+			end = l.Request(latest[0]).Plan.Term.End(l.Now())
+		}
+		if asked := r.Plan.Term.End(l.Now()); !end.IsZero() && !r.Plan.Restore && (asked.IsZero() || !asked.Before(end)) {
+			r.Plan.Warnings = append(r.Plan.Warnings, fmt.Sprintf("%s needs %s, and so ends with it, at about %s.", step.Summary, used.Summary, end.Format(time.RFC3339)))
+		}
 	}
 }
 

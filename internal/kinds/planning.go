@@ -67,6 +67,7 @@ func (p *planning) run() {
 	p.root = "/" + string(kind.Name)
 	if p.arm, p.err = p.Azure.For(p.Tenant); p.err == nil {
 		implementations[kind.Name].plan(p)
+		p.endWithDelegations(kind)
 	}
 	if p.err == nil {
 		p.err = p.faults.Err(governance.Invalid)

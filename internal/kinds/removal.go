@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/governance"
@@ -42,13 +43,12 @@ func forecastRemoval(l governance.Ledger, r *governance.Request) (problem, confl
 	keepShared(r)
 	forecastDelegationRemoval(l, r)
 
-	// Ending every hold also undoes what others have asked for and not got yet.
 	step := r.Step(r.TargetPosition())
-	if removal.Hold.IsZero() && !r.ForAnyOwner {
-		step.Others = step.Others || slices.ContainsFunc(slices.Concat(target.Line, target.Awaiting), func(id governance.RequestID) bool {
-			other := l.Request(id)
-			return other.Plan.Removal == nil && other.Requester() != r.Requester()
-		})
+	if removal.Hold.IsZero() {
+		noteOthersInLine(l, r)
+	}
+	if removal.Release {
+		warnOfPermanence(l, r)
 	}
 	if target.Live() && target.Origin == api.OriginFound {
 		r.Plan.Warnings = append(r.Plan.Warnings, fmt.Sprintf("Someone else made %s, so it stays in Azure. Adopt it first to have it deleted.", target.Summary))
@@ -56,6 +56,27 @@ func forecastRemoval(l governance.Ledger, r *governance.Request) (problem, confl
 		r.Plan.Warnings = append(r.Plan.Warnings, fmt.Sprintf("%s stays, for its other holds.", target.Summary))
 	}
 	return nil, conflict
+}
+
+// noteOthersInLine has a request judged as ending what others have asked for and not got yet, which it would undo.
+func noteOthersInLine(l governance.Ledger, r *governance.Request) {
+	target, step := l.Assignment(r.Plan.Target), r.Step(r.TargetPosition())
+	if target == nil || r.ForAnyOwner {
+		return
+	}
+	step.Others = step.Others || slices.ContainsFunc(slices.Concat(target.Line, target.Awaiting), func(id governance.RequestID) bool {
+		other := l.Request(id)
+		return other.Plan.Removal == nil && other.Requester() != r.Requester()
+	})
+}
+
+// warnOfPermanence names what a release leaves in Azure although it was meant to end.
+func warnOfPermanence(l governance.Ledger, r *governance.Request) {
+	for _, step := range r.Endings {
+		if a := l.Assignment(step.Assignment); !a.Auxiliary && a.Ours() && !a.ExpiresAt().IsZero() && !a.Outlives(step.Ends) {
+			r.Plan.Warnings = append(r.Plan.Warnings, fmt.Sprintf("%s at %s was to end at %s. Released, it is permanent.", a.Summary, a.Scope, a.ExpiresAt().Format(time.RFC3339)))
+		}
+	}
 }
 
 // followUsers makes a removal follow the removals of what needs its target, and refuses it if any has none.

@@ -33,6 +33,8 @@ type Resource struct {
 	drops func(want, have json.RawMessage) *governance.Loss
 	// lateReach returns the scopes that a step in a tenant reaches, once its late values are known.
 	lateReach func(tenant uuid.UUID, step *governance.Step) []armid.Scope
+	// narrows reports whether the body wanted differs from an object only by giving less access.
+	narrows func(want, have json.RawMessage) bool
 	// identify completes a step whose name waited for its late values or its request.
 	identify func(*Planner, governance.RequestID, *governance.Step) error
 }
@@ -94,6 +96,11 @@ func (r *Resource) Drops(want, have json.RawMessage) *governance.Loss {
 		return nil
 	}
 	return r.drops(want, have)
+}
+
+// widens reports whether these differences between the body wanted and an object do more than take access away.
+func (r *Resource) widens(differences []api.Difference, want, have json.RawMessage) bool {
+	return r.Substantial(differences) && (r.narrows == nil || !r.narrows(want, have))
 }
 
 // Learn completes what is wanted from Azure's object, and returns its outputs.

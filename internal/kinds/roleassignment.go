@@ -157,6 +157,8 @@ var roleAssignments = &Resource{
 			return refuseOwnPrincipal(ctx, site, step.Principals[0])
 		},
 	},
+	// All else that grants anything cannot change, and one condition cannot be compared with another.
+	narrows: func(_, have json.RawMessage) bool { return open[grant](have).Properties.Condition == "" },
 	// What Azure cannot change must be sent again as it is.
 	merge: func(want, have json.RawMessage) json.RawMessage {
 		merged, existing := open[grant](want).Properties, open[grant](have).Properties

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/google/uuid"
@@ -15,6 +16,9 @@ import (
 
 const itsTemplate = "Its template"
 
+// givesOtherAccess finds a vault's access policies and delegations, which are access that is no role assignment.
+var givesOtherAccess = regexp.MustCompile(`(?i)"accessPolicies"\s*:\s*(\[\s*\{|")|/registrationAssignments"`)
+
 // surveyTemplate holds what can be seen of a template artifact to Tenantry's own rights, the tenant and the rules.
 func (b *assigning) surveyTemplate(n *blueprint.Node, scope armid.Scope, step *governance.Step) {
 	r := &reach{Survey: n.Survey(b.site), subject: itsTemplate, field: "/version", given: membersOf(n.WrappedParameters())}
@@ -24,6 +28,10 @@ func (b *assigning) surveyTemplate(n *blueprint.Node, scope armid.Scope, step *g
 	b.holdToTenant(r)
 	if problem := refuseUnplaced(Site{b.Azure, b.Tenant}, r); problem != nil {
 		b.fault(r.field, problem.Code(), "%s", problem.Error())
+	}
+	if b.plan.Term.Timed() && (len(r.Roles)+len(r.Hidden) > 0 || givesOtherAccess.Match(n.Template)) {
+		b.fault(r.field, "CannotBeTimed", "The template %s may grant access, and what a template has made stays when its assignment ends. "+
+			"Leave out the expiry, or grant roles with roleAssignment artifacts.", n.Name)
 	}
 	step.Scope = b.subscription // where its stack is, whichever group it deploys to
 	b.holdToRules(r, step)

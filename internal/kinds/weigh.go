@@ -17,7 +17,7 @@ func (a *Attempt) Weigh(l governance.Ledger, r *governance.Request) (governance.
 	forOthers := governance.HeldForOthers(l, holder, r)
 	addsPart := !step.Prerequisite && !r.Plan.Restore && (held == nil || held.HoldBy(step.Holder) == nil)
 	step.Others, step.Drops, step.Revives = forOthers && addsPart, nil, nil
-	if !held.Live() {
+	if a.Widens = !held.Live(); a.Widens {
 		return governance.Effect{Action: api.ActionCreate}, nil
 	}
 
@@ -38,7 +38,12 @@ func (a *Attempt) Weigh(l governance.Ledger, r *governance.Request) (governance.
 	}
 	effect := a.effectOnRecord()
 	effect.Term = governance.TermAfter(l, held, r, step)
-	return effect, refusal
+	if !a.Virtual() {
+		a.Widens = a.widens(differences, step.Body, held.Body)
+		a.Narrows = a.Substantial(differences) && !a.Widens
+	}
+	a.Widens = a.Widens || effect.Term != nil
+	return effect, cmp.Or(refusal, governance.Outlasting(l, held, step))
 }
 
 func (a *Attempt) effectOnRecord() governance.Effect {

@@ -57,6 +57,14 @@ func (t *turn) start(ctx context.Context, targets []*store.RolloutTarget) error 
 func (t *turn) enterAll(l intake.Ledger, r *store.Rollout, batches []*batch) (changed []*store.RolloutTarget, admitted int, refused error) {
 	run(r, time.Now())
 	r.Starting = false
+	batches = slices.DeleteFunc(slices.Clone(batches), func(b *batch) bool {
+		tenant := l.Tenant(b.target.Tenant)
+		if tenant == nil || !tenant.Offboarded {
+			return false
+		}
+		changed = append(changed, skipOffboarded(r, b))
+		return true
+	})
 	for _, b := range batches {
 		if b.problem != nil {
 			changed = append(changed, moved(r, *b.target, api.RolloutTargetStatusFailed, b.problem.Failure()))
@@ -85,6 +93,15 @@ func (t *turn) enterAll(l intake.Ledger, r *store.Rollout, batches []*batch) (ch
 		admitted, target.TargetState, changed = admitted+made, state, append(changed, target)
 	}
 	return changed, admitted, refused
+}
+
+// skipOffboarded ends a target with nothing done. Its subscription may be out of sight, which is no failure of the change.
+func skipOffboarded(r *store.Rollout, b *batch) *store.RolloutTarget {
+	target := moved(r, *b.target, api.RolloutTargetStatusSucceeded, nil)
+	target.Latest, target.Unchanged = make([]governance.RequestID, max(len(b.inputs), 1)), nil
+	target.Withheld = []string{"The tenant has been offboarded, so this target is skipped."}
+	r.Unchanged++
+	return target
 }
 
 // prepare gives each target its drafts.
@@ -168,7 +185,7 @@ func (t *turn) enter(l intake.Ledger, r *store.Rollout, b *batch) (store.TargetS
 			var shown store.TargetState
 			request.MarkUnchanged()
 			show(&shown, request, false)
-			state.Unchanged[position] = shown.Steps
+			state.Unchanged[position], state.Withheld = shown.Steps, append(state.Withheld, request.WithheldWarnings()...)
 			continue
 		}
 		state.Requests = append(state.Requests, request.ID)
@@ -199,7 +216,8 @@ func (t *turn) admitWhatIsLeft(l intake.Ledger, r *store.Rollout, b *batch) ([]*
 		if latest := b.target.Latest; position < len(latest) && !latest[position].IsZero() && l.Request(latest[position]).Status == api.RequestStatusSucceeded {
 			continue
 		}
-		if problem := overtaken(l, r, &b.drafts[position].Plan); problem != nil {
+		asked := governance.Request{ID: governance.RequestID{Tenant: b.target.Tenant}, Content: governance.Content{Rollout: r.ID, Plan: b.drafts[position].Plan}}
+		if problem := overtaken(l, r, &asked.Plan); problem != nil && governance.Barred(l, &asked) == nil {
 			return nil, problem
 		}
 		left = append(left, position)

@@ -70,7 +70,7 @@ func (s *Service) choose(ctx context.Context, f *fleet, b *baseline) ([]place, e
 	for _, id := range selector.Exclude {
 		excluded[id] = true
 	}
-	tenants := slices.DeleteFunc(f.selected(selector, &faults), func(t *governance.Tenant) bool { return excluded[t.ID] })
+	tenants := slices.DeleteFunc(f.selected(selector, &faults), func(t *governance.Tenant) bool { return excluded[t.ID] || t.Offboarded })
 	toList := tenants
 	if slices.ContainsFunc(selector.SubscriptionIds, func(id uuid.UUID) bool { return f.homes[id] == nil }) {
 		toList = slices.Collect(maps.Values(f.tenants))
@@ -82,7 +82,7 @@ func (s *Service) choose(ctx context.Context, f *fleet, b *baseline) ([]place, e
 	var places []place
 	taken, targeted := map[place]bool{}, map[uuid.UUID]bool{}
 	add := func(p place) {
-		if !taken[p] && !excluded[p.tenant.ID] && !excluded[p.subscription] {
+		if !taken[p] && !excluded[p.tenant.ID] && !excluded[p.subscription] && !p.tenant.Offboarded {
 			taken[p], targeted[p.tenant.ID], places = true, true, append(places, p)
 		}
 	}
@@ -109,12 +109,12 @@ func (s *Service) choose(ctx context.Context, f *fleet, b *baseline) ([]place, e
 		}
 	}
 	for _, tenant := range slices.SortedFunc(maps.Keys(b.overrides), compareIDs) {
-		if !targeted[tenant] {
+		if !targeted[tenant] && (f.tenants[tenant] == nil || !f.tenants[tenant].Offboarded) {
 			faults.Add(b.overrides[tenant].pointer, "OverrideUnused", "No target is in this tenant. Add it to the targets, or leave its override out.")
 		}
 	}
 	if len(places) == 0 && len(faults) == 0 {
-		faults.Add("/targets", "NoTargets", "The targets select no subscription. GET /v1/tenants shows your tenants and their labels.")
+		faults.Add("/targets", "NoTargets", "The targets select no subscription. GET /v1/tenants shows your tenants and their labels. Those that are offboarded are never selected.")
 	} else if len(places) > maxTargets || len(places)*len(b.Requests) > maxRequests {
 		faults.Add("/targets", "TooManyTargets", "A rollout has at most %d targets and %d requests in all, and this has %d targets of %d each. Split it.",
 			maxTargets, maxRequests, len(places), len(b.Requests))

@@ -179,7 +179,7 @@ func showTarget(r *store.Rollout, t *store.RolloutTarget, requests map[governanc
 		}
 		return
 	}
-	t.Steps, t.Warnings = nil, nil
+	t.Steps, t.Warnings = nil, slices.Clone(t.Withheld)
 	for position, id := range t.Latest {
 		if id.IsZero() {
 			showSteps(&t.TargetState, t.Unchanged[position], bodies)

@@ -39,6 +39,8 @@ type AssignmentFilter struct {
 	ExpiresBefore time.Time
 	// Current leaves out what is removed or released.
 	Current bool
+	// InDoubt adds to Current what a late write may yet bring back.
+	InDoubt bool
 	// Auxiliary includes the pieces of other assignments.
 	Auxiliary bool
 }
@@ -49,7 +51,9 @@ func (s *Store) Assignments(ctx context.Context, v Visible, filter AssignmentFil
 	q.where(!filter.Auxiliary, "auxiliary = $%d", false)
 	q.where(filter.Kind != "", "kind = $%d", filter.Kind)
 	q.where(filter.Status != "", "status = $%d", filter.Status)
-	q.where(filter.Current, "status <> ALL($%d)", []string{string(api.AssignmentStatusRemoved), string(api.AssignmentStatusReleased)})
+	ended := []string{string(api.AssignmentStatusRemoved), string(api.AssignmentStatusReleased)}
+	q.where(filter.Current && !filter.InDoubt, "status <> ALL($%d)", ended)
+	q.where(filter.Current && filter.InDoubt, "(status <> ALL($%d) OR check_at IS NOT NULL)", ended)
 	q.where(filter.Principal != uuid.Nil, "principal_id = $%d", filter.Principal)
 	q.where(!filter.Scope.IsZero(), "scope_key = $%d", digest(filter.Scope.Key()))
 	q.where(filter.AzureID != "", "azure_key = $%d", digest(strings.ToLower(filter.AzureID)))

@@ -26,6 +26,7 @@ type book struct {
 	tenants      map[uuid.UUID]*tenantRow
 	requests     map[governance.RequestID]*requestRow
 	assignments  map[governance.AssignmentID]*assignmentRow
+	offboardings map[offboardingKey]governance.Offboarding
 	effects
 }
 
@@ -57,6 +58,16 @@ type tenantRow struct {
 	changed bool
 }
 
+// tenantState is what a change may alter of a tenant in place.
+type tenantState struct {
+	paused, halted, offboarded, hasOffboardings bool
+	backlog                                     int
+}
+
+func stateOf(t *governance.Tenant) tenantState {
+	return tenantState{t.Paused, t.Halted, t.Offboarded, t.HasOffboardings, t.Backlog}
+}
+
 // A row with no state or document is known not to exist.
 type requestRow struct {
 	content *governance.Content
@@ -73,7 +84,7 @@ type assignmentRow struct {
 
 func openBook(ctx context.Context, tx pgx.Tx, group []*operation, lock bool) (*book, error) {
 	b := &book{
-		ctx: ctx, tx: tx, tenants: map[uuid.UUID]*tenantRow{},
+		ctx: ctx, tx: tx, tenants: map[uuid.UUID]*tenantRow{}, offboardings: map[offboardingKey]governance.Offboarding{},
 		requests: map[governance.RequestID]*requestRow{}, assignments: map[governance.AssignmentID]*assignmentRow{},
 	}
 	var all Change

@@ -68,7 +68,7 @@ func (s *Store) UpdateDrift(ctx context.Context, change Change, fn func(DriftLed
 
 // UpdateTenant is Update for one tenant's settings or, given the zero id, the installation's.
 func (s *Store) UpdateTenant(ctx context.Context, tenant uuid.UUID, fn func(TenantLedger) error) error {
-	return s.update(ctx, Change{Tenants: []uuid.UUID{tenant}}, func(l *ledger) error { return fn(TenantLedger{settingsLedger{l}}) })
+	return s.update(ctx, Change{Tenants: []uuid.UUID{tenant, uuid.Nil}}, func(l *ledger) error { return fn(TenantLedger{settingsLedger{l}}) })
 }
 
 // UpdateBlueprints is Update for blueprints, which belong to the installation.

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,10 +15,11 @@ import (
 
 // ledger is one change's view of its tenants. It implements governance.Ledger.
 type ledger struct {
-	book        *book
-	tenants     map[uuid.UUID]*governance.Tenant
-	requests    map[governance.RequestID]*governance.Request
-	assignments map[governance.AssignmentID]*governance.Assignment
+	book         *book
+	tenants      map[uuid.UUID]*governance.Tenant
+	requests     map[governance.RequestID]*governance.Request
+	assignments  map[governance.AssignmentID]*governance.Assignment
+	offboardings map[offboardingKey]governance.Offboarding
 	effects
 	// hasSavepoint says that the change has run SQL of its own, which its failure must undo.
 	hasSavepoint bool
@@ -44,7 +46,7 @@ func (l *ledger) Now() time.Time { return l.book.now }
 func (l *ledger) Installation() api.Installation { return l.book.installation }
 
 // Tenant returns one of the change's tenants, or nil if it is not registered.
-// Changes to its Paused and Backlog are kept.
+// Changes to its Paused, Halted and Backlog are kept.
 func (l *ledger) Tenant(id uuid.UUID) *governance.Tenant {
 	tenant, named := l.tenants[id]
 	if !named {
@@ -158,10 +160,11 @@ func (l *ledger) merge() {
 	}
 
 	for id, tenant := range l.tenants {
-		if row := b.tenants[id]; tenant != nil && (row.Paused != tenant.Paused || row.Backlog != tenant.Backlog) {
-			row.Paused, row.Backlog, row.changed = tenant.Paused, tenant.Backlog, true
+		if row := b.tenants[id]; tenant != nil && stateOf(&row.Tenant) != stateOf(tenant) {
+			row.Tenant, row.changed = *tenant, true
 		}
 	}
+	maps.Copy(b.offboardings, l.offboardings)
 	for id, r := range l.requests {
 		row := b.requests[id]
 		if row == nil || row.state == nil {

@@ -89,7 +89,7 @@ func (l *ledger) Wake(r *governance.Request) {
 	}
 	r.Woken = true
 	priority := 2
-	if r.Plan.Removal != nil {
+	if r.TakesAway() {
 		priority = 1
 	}
 	if r.Bulk {

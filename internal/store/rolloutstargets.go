@@ -45,6 +45,8 @@ type TargetState struct {
 	Latest   []governance.RequestID `json:"latest,omitempty"`
 	// Unchanged has the steps of the positions that had nothing to do.
 	Unchanged map[int][]api.Step `json:"unchanged,omitempty"`
+	// Withheld says which steps of those an offboarding had skipped.
+	Withheld []string `json:"withheld,omitempty"`
 	// Before has the terms of the holds that the requests relied on, which their steps do not keep.
 	Before map[governance.AssignmentID]HeldOn `json:"before,omitempty"`
 }

@@ -29,6 +29,6 @@ func (l DriftLedger) ProlongDoubt(a *governance.Assignment, since time.Time, bli
 
 // EndDoubt ends an assignment's doubt.
 func (l DriftLedger) EndDoubt(a *governance.Assignment) {
-	a.DoubtUntil = time.Time{}
+	governance.EndDoubt(l, a)
 	l.exec("DELETE FROM doubts WHERE tenant_id = $1 AND id = $2", a.ID.Tenant, a.ID.Key)
 }

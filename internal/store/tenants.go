@@ -10,11 +10,11 @@ import (
 	"github.com/tenantry/tenantry/internal/governance"
 )
 
-const tenantColumns = "tenant_id, position, settings, paused, backlog, crowded"
+const tenantColumns = "tenant_id, position, settings, paused, halted, offboarded, has_offboardings, backlog, crowded"
 
 func scanTenant(row pgx.CollectableRow) (*governance.Tenant, error) {
 	t := &governance.Tenant{}
-	return t, row.Scan(raw(&t.ID), raw(&t.Position), &t.TenantInput, &t.Paused, &t.Backlog, &t.Crowded)
+	return t, row.Scan(raw(&t.ID), raw(&t.Position), &t.TenantInput, &t.Paused, &t.Halted, &t.Offboarded, &t.HasOffboardings, &t.Backlog, &t.Crowded)
 }
 
 // Tenant returns a registered tenant, or nil.
@@ -46,7 +46,7 @@ func (s *Store) AllTenants(ctx context.Context, v Visible) ([]*governance.Tenant
 	return All(func(page Page) ([]*governance.Tenant, string, error) { return s.Tenants(ctx, v, page) })
 }
 
-// Tenant returns the change's tenant, or nil if it is not registered. A change to its Paused is kept.
+// Tenant returns the change's tenant, or nil if it is not registered. A change to its Paused or Halted is kept.
 func (l TenantLedger) Tenant(id uuid.UUID) *governance.Tenant { return l.all.Tenant(id) }
 
 // SaveTenant registers a tenant or replaces its settings. The ledger goes on showing the old ones.
@@ -57,6 +57,7 @@ func (l TenantLedger) SaveTenant(id uuid.UUID, settings api.TenantInput) {
 	}
 	// There is no row to lock yet. Of two that register it at once, the second fails here.
 	l.all.exec("INSERT INTO tenants (tenant_id, position, settings) VALUES ($1, $2, $3)", id, governance.NewKey(), settings)
+	l.all.inheritOffboardings(id)
 }
 
 // DeleteTenant ends a tenant's registration.

@@ -65,18 +65,20 @@ func (b *book) write(jobs *river.Client[pgx.Tx]) error {
 
 func (b *book) writeTenants(batch *pgx.Batch) {
 	var ids [][16]byte
-	var paused []bool
+	var paused, halted, offboarded, hasOffboardings []bool
 	var backlogs []int
 	for id, row := range b.tenants {
 		if row.changed {
 			ids, paused, backlogs = append(ids, id), append(paused, row.Paused), append(backlogs, row.Backlog)
+			halted, offboarded, hasOffboardings = append(halted, row.Halted), append(offboarded, row.Offboarded), append(hasOffboardings, row.HasOffboardings)
 		}
 	}
 	if len(ids) > 0 {
 		batch.Queue(`
-			UPDATE tenants t SET paused = n.paused, backlog = n.backlog
-			FROM unnest($1::uuid[], $2::boolean[], $3::integer[]) n (tenant_id, paused, backlog) WHERE t.tenant_id = n.tenant_id`,
-			ids, paused, backlogs)
+			UPDATE tenants t SET paused = n.paused, halted = n.halted, offboarded = n.offboarded, has_offboardings = n.has_offboardings, backlog = n.backlog
+			FROM unnest($1::uuid[], $2::boolean[], $3::boolean[], $4::boolean[], $5::boolean[], $6::integer[])
+				n (tenant_id, paused, halted, offboarded, has_offboardings, backlog) WHERE t.tenant_id = n.tenant_id`,
+			ids, paused, halted, offboarded, hasOffboardings, backlogs)
 	}
 }
 
@@ -164,13 +166,15 @@ func (b *book) writeHolds(batch *pgx.Batch) {
 		var principals []pgtype.UUID
 		var kinds []string
 		var records [][]byte
+		var starts []time.Time
 		for _, hold := range b.holdsTaken {
 			tenants, keys, principals = append(tenants, hold.id.Tenant), append(keys, hold.id.Key), append(principals, nullUUID(hold.record.PrincipalID))
 			kinds, records = append(kinds, string(hold.record.Kind)), append(records, mustEncode(&hold.record))
+			starts = append(starts, hold.record.Since)
 		}
 		batch.Queue(`
 			INSERT INTO holds (since, tenant_id, id, principal_id, kind, record)
-			SELECT $1, * FROM unnest($2::uuid[], $3::uuid[], $4::uuid[], $5::text[], $6::json[])`, b.now, tenants, keys, principals, kinds, records)
+			SELECT * FROM unnest($1::timestamptz[], $2::uuid[], $3::uuid[], $4::uuid[], $5::text[], $6::json[])`, starts, tenants, keys, principals, kinds, records)
 	}
 	if len(b.holdsEnded) > 0 {
 		tenants, keys := split(b.holdsEnded)

@@ -117,7 +117,7 @@ func (s *Service) views(ctx context.Context, tenants ...*governance.Tenant) ([]a
 	for i, t := range tenants {
 		views[i] = api.Tenant{
 			TenantID: t.ID, DisplayName: t.DisplayName, Access: t.Access, Credential: t.Credential, CustomerCredential: t.CustomerCredential,
-			Location: t.Location, Labels: t.Labels, Paused: t.Paused, Backlog: t.Backlog, Subscriptions: append([]api.Subscription{}, subscriptions[t.ID]...),
+			Location: t.Location, Labels: t.Labels, Paused: t.Paused, Halted: t.Halted, Offboarded: t.Offboarded, Backlog: t.Backlog, Subscriptions: append([]api.Subscription{}, subscriptions[t.ID]...),
 		}
 		if t.Labels == nil {
 			views[i].Labels = api.Labels{}
@@ -152,7 +152,7 @@ func (s *Service) Put(ctx context.Context, caller governance.Caller, id uuid.UUI
 			if before.Access != settings.Access && (before.Backlog > 0 || l.HoldsAnything(id)) {
 				return governance.Refuse(governance.Conflict, "/access", "TenantInUse", "The access cannot change while anything is held or queued in the tenant. Offboard it first.")
 			}
-			wanted.Paused, wanted.Backlog = before.Paused, before.Backlog
+			wanted.Paused, wanted.Halted, wanted.Offboarded, wanted.Backlog = before.Paused, before.Halted, before.Offboarded, before.Backlog
 		}
 		l.SaveTenant(id, settings)
 		event := tenantEvent(governance.TenantSaved, caller, wanted)

@@ -31,6 +31,9 @@ func (r *run) claim(l governance.Ledger, request *governance.Request) {
 			interrupted.ID = progress.AzureID
 			interrupted.Failure = &api.Failure{Code: "NoAnswer", Message: "The worker was interrupted, so this write may or may not have been sent."}
 			recordWrite(l, request, position, progress.Correlation, interrupted)
+			if a := l.Assignment(progress.Assignment); a != nil {
+				governance.KeepDoubt(l, a, request, a.DoubtUntil)
+			}
 			unlock(l, request, position)
 		}
 		if progress.Wait.ForOperator() {
@@ -58,9 +61,12 @@ func (w *Worker) obstacle(l governance.Ledger, r *governance.Request) (governanc
 			return governance.Failed(&api.Failure{Code: "DependencyFailed", Message: message}), true
 		}
 	}
+	if governance.Barred(l, r) != nil { // its first step sees to that
+		return governance.Outcome{}, false
+	}
 	// A refusal at a later step is found now, before an earlier one has written anything.
 	for position, step := range r.Plan.Steps {
-		if step.Goal != governance.Present || len(step.Late) > 0 {
+		if step.Goal != governance.Present || len(step.Late) > 0 || r.Withheld(l, &step) != "" {
 			continue
 		}
 		attempt := w.Planner.NewAttempt(l, r, position, step)

@@ -71,11 +71,11 @@ func (r *run) attempt(ctx context.Context, position int) error {
 // does, the write is recorded before it is sent. If not, it returns nil.
 func (r *run) begin(l governance.Ledger, request *governance.Request, position int) *task {
 	progress := &request.Progress[position]
-	if request.Stop != nil && progress.Phase == "" {
+	if progress.Phase == "" && (request.Stop != nil || progress.Status == api.StepStatusSucceeded || stopIfBarred(l, request)) {
 		return nil
 	}
 	if progress.Phase == "" && request.Skips(l, request.Step(position)) {
-		*progress = governance.Progress{Status: api.StepStatusSucceeded, Effect: governance.Effect{Action: api.ActionNone}}
+		*progress = governance.Skipped("")
 		return nil
 	}
 	step, err := r.Planner.Bind(request, position)
@@ -92,17 +92,25 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 		return t
 	}
 
+	if warning := request.Withheld(l, &step); warning != "" {
+		*progress = governance.Skipped(warning)
+		return nil
+	}
+	if end := request.Plan.Term.Until; step.Goal == governance.Present && !end.IsZero() && !end.After(l.Now()) {
+		fail(l, request, position, &api.Failure{Code: "Expired", Message: "The request's expiresAt passed before it could run."})
+		return nil
+	}
 	if hindrance := t.hindrance(l, a); hindrance != nil {
-		if t.wait(l, request, *hindrance); hindrance.reason == governance.WaitPaused {
-			governance.Yield(l, request)
-		}
+		t.wait(l, request, *hindrance)
 		return nil
 	}
 	if step.Goal == governance.Present {
 		a = governance.Track(l, &t.Step)
 	}
 	if progress.Assignment = step.Assignment; a != nil {
-		t.Before = *a
+		if t.Before = *a; a.Unanswered != nil {
+			t.Before.Unanswered = new(*a.Unanswered)
+		}
 	}
 	failure := t.refusal(l, a)
 	if progress.Bound = nil; !bytes.Equal(t.Step.Body, request.Step(position).Body) {
@@ -110,6 +118,10 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 	}
 	if failure != nil {
 		fail(l, request, position, failure)
+		return nil
+	}
+	if request.Narrows && t.Widens {
+		request.Narrows = false // and so it begins again, as a grant
 		return nil
 	}
 	if result, done := t.WithoutAzure(step.Goal == governance.Absent && a.Deletes(request, step.Ends)); done {
@@ -121,19 +133,35 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 	progress.Status, progress.Phase, progress.Correlation, progress.AzureID = api.StepStatusRunning, governance.Sending, uuid.NewString(), t.Intent(&t.Attempt).ID
 	if a != nil {
 		t.doubt = l.Now().Add(r.Doubt)
-		a.Lock, a.DoubtUntil = governance.Lock{Request: r.id, Step: position}, t.doubt
+		a.Lock = governance.Lock{Request: r.id, Step: position}
+		governance.CastDoubt(l, a, request, &t.Step, t.doubt)
 	}
 	t.Progress = *progress
 	return t
 }
 
+// stopIfBarred ends a request that an offboarding has overtaken, and reports whether it did.
+func stopIfBarred(l governance.Ledger, r *governance.Request) bool {
+	barred := governance.Barred(l, r)
+	if barred != nil {
+		governance.StopBarred(r, barred)
+	}
+	return barred != nil
+}
+
 // hindrance returns what the step must wait for before it may begin, or nil.
 func (t *task) hindrance(l governance.Ledger, a *governance.Assignment) *delay {
+	recheck := pausedRecheck
+	if end := t.request.Plan.Term.Until; end.After(l.Now()) {
+		recheck = min(recheck, end.Sub(l.Now()))
+	}
 	switch {
 	case l.Installation().Halted:
-		return &delay{reason: governance.WaitHalted, detail: "The database was restored. Nothing is written until an operator resumes.", after: pausedRecheck}
-	case t.request.Plan.Removal == nil && governance.Paused(l, t.request):
-		return &delay{reason: governance.WaitPaused, detail: "Grants are paused until an operator resumes them.", after: pausedRecheck}
+		return &delay{reason: governance.WaitHalted, detail: "The database was restored. Nothing is written until an operator resumes.", after: recheck}
+	case !t.request.TakesAway() && l.Tenant(t.request.ID.Tenant).Halted:
+		return &delay{reason: governance.WaitHalted, detail: "The database seems to have been restored. Nothing is granted in this tenant until an operator resumes it.", after: recheck}
+	case !t.request.TakesAway() && governance.Paused(l, t.request):
+		return &delay{reason: governance.WaitPaused, detail: "Grants are paused until an operator resumes them.", after: recheck}
 	case a != nil && a.Lock != (governance.Lock{}):
 		return &delay{reason: governance.WaitEarlierRequest, detail: fmt.Sprintf("Azure is working on this for %s.", a.Lock.Request)}
 	default:
@@ -165,9 +193,6 @@ func (t *task) refusal(l governance.Ledger, a *governance.Assignment) *api.Failu
 
 func (t *task) weighPresent(l governance.Ledger) *governance.Problem {
 	r, step, progress := t.request, &t.Step, &t.request.Progress[t.position]
-	if end := r.Plan.Term.Until; !end.IsZero() && !end.After(l.Now()) {
-		return governance.Refuse(governance.Conflict, "", "Expired", "The request's expiresAt passed before it could run.")
-	}
 	if !step.Holder.IsZero() && !step.Prerequisite && !l.Assignment(step.Holder).Live() {
 		return governance.Stale("make " + step.Summary + " for something that has been removed")
 	}

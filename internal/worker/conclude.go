@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -21,6 +22,7 @@ const (
 	longestRemovalWait = 10 * time.Second
 
 	waitOperation = "OperationRunning"
+	waitLaterRead = "WriteInDoubt"
 	// operationPatience is how long an operation may run, unless its resource says otherwise.
 	operationPatience = time.Hour
 )
@@ -35,7 +37,9 @@ func (t *task) conclude(l governance.Ledger, r *governance.Request, res kinds.Re
 	if t.Progress.Phase == governance.Sending {
 		progress.Effect, progress.Privilege = t.Progress.Effect, t.Progress.Privilege
 	}
-	progress.Action, progress.Origin = cmp.Or(res.Action, progress.Action), cmp.Or(res.Origin, progress.Origin)
+	if !readsAgain(progress) {
+		progress.Action, progress.Origin = cmp.Or(res.Action, progress.Action), cmp.Or(res.Origin, progress.Origin)
+	}
 	if progress.Action == api.ActionNone {
 		progress.Changes = nil
 	}
@@ -51,6 +55,9 @@ func (t *task) conclude(l governance.Ledger, r *governance.Request, res kinds.Re
 	}
 
 	switch {
+	case errors.Is(res.Err, errWidens):
+		r.Narrows = false
+		return
 	case res.Err != nil:
 		t.setBack(l, r, res)
 		return
@@ -59,7 +66,9 @@ func (t *task) conclude(l governance.Ledger, r *governance.Request, res kinds.Re
 		t.wait(l, r, delay{reason: waitOperation, detail: "Azure is working on it.", atMost: res.RetryAfter, patience: patience})
 		return
 	case t.Step.Goal == governance.Absent:
-		t.end(l, r, a, res)
+		if t.end(l, r, a, res); t.awaitsLaterRead(l, r, a, res) {
+			return
+		}
 	case t.Progress.Phase != governance.Verifying:
 		if t.establish(l, r, a, res); res.AwaitsEffect {
 			progress.Phase, progress.Wait = governance.Verifying, nil
@@ -81,10 +90,36 @@ func (t *task) account(l governance.Ledger, r *governance.Request, a *governance
 	switch {
 	case a == nil:
 	case slices.ContainsFunc(t.Writes, func(sent kinds.Write) bool { return sent.Unknown }):
-		a.DoubtUntil = l.Now().Add(t.run.Doubt)
-	case !t.doubt.IsZero() && a.DoubtUntil.Equal(t.doubt):
-		a.DoubtUntil = t.Before.DoubtUntil
+		governance.KeepDoubt(l, a, r, l.Now().Add(t.run.Doubt))
+	case t.doubt.IsZero() || !a.DoubtUntil.Equal(t.doubt):
+	case t.Before.InDoubt():
+		a.DoubtUntil, a.Unanswered = t.Before.DoubtUntil, t.Before.Unanswered
+	default:
+		governance.EndDoubt(l, a)
 	}
+}
+
+// awaitsLaterRead keeps a delete from succeeding while an earlier write that got no answer may still bring the object back.
+func (t *task) awaitsLaterRead(l governance.Ledger, r *governance.Request, a *governance.Assignment, res kinds.Result) bool {
+	// A recovery is itself followed by another read.
+	if !res.Deleted || !a.MayStand() || r.Caller.System == governance.Recovery.System || r.ID.Before(a.Unanswered.Request) {
+		return false
+	}
+	if began := t.doubt.Add(-t.run.Doubt); t.Before.InDoubt() && !began.Before(a.DoubtUntil) {
+		governance.EndDoubt(l, a)
+		return false
+	}
+	governance.LeaveLine(l, r, a)
+	r.Progress[t.position].Status = api.StepStatusRunning
+	t.wait(l, r, delay{
+		reason: waitLaterRead, after: max(a.DoubtUntil.Sub(l.Now()), shortestWait),
+		detail: "It has been deleted. An earlier write got no answer and may still land, so Azure is read once more.",
+	})
+	return true
+}
+
+func readsAgain(progress *governance.Progress) bool {
+	return progress.Wait != nil && !progress.Wait.Since[waitLaterRead].IsZero()
 }
 
 // confess is all that a task may do once it has lost its request: say what it
@@ -93,9 +128,16 @@ func (t *task) confess(l governance.Ledger, r *governance.Request) {
 	for _, sent := range t.Writes {
 		recordWrite(l, r, t.position, t.Progress.Correlation, sent)
 		if a := l.Assignment(t.Step.Assignment); a != nil {
-			a.DoubtUntil = l.Now().Add(t.run.Doubt)
+			t.mayHaveLanded(l, r, a)
 		}
 	}
+}
+
+// mayHaveLanded casts doubt anew, for a write whose outcome will not be learned.
+func (t *task) mayHaveLanded(l governance.Ledger, r *governance.Request, a *governance.Assignment) {
+	until := l.Now().Add(t.run.Doubt)
+	governance.CastDoubt(l, a, r, &t.Step, until)
+	governance.KeepDoubt(l, a, r, until)
 }
 
 func recordWrite(l governance.Ledger, r *governance.Request, position int, correlation string, sent kinds.Write) {
@@ -153,6 +195,10 @@ func (t *task) establish(l governance.Ledger, r *governance.Request, a *governan
 func (t *task) end(l governance.Ledger, r *governance.Request, a *governance.Assignment, res kinds.Result) {
 	wasLive, holds := a.Live(), len(a.Holds)
 	r.Progress[t.position].Replaced = a.Spec
+	// What a late write brings back is past its end too.
+	if u := a.Unanswered; u != nil && u.ExpiresAt.IsZero() && a.Expired(l.Now()) && governance.Final(l.Request(u.Request).Status) {
+		u.ExpiresAt, u.Expiry = a.ExpiresAt(), r.ID
+	}
 	for _, id := range t.Step.Ends {
 		governance.EndHold(l, a, id)
 	}
@@ -201,7 +247,7 @@ func (t *task) giveUp(l governance.Ledger, r *governance.Request, failure *api.F
 	}
 	// An operation that failed or was left running may have made a part of its object.
 	if t.Progress.Phase == governance.Polling && t.Step.Goal == governance.Present && !a.Live() {
-		a.DoubtUntil = l.Now().Add(t.run.Doubt)
+		t.mayHaveLanded(l, r, a)
 	}
 	fail(l, r, t.position, failure)
 }

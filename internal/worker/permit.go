@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -25,8 +26,14 @@ func (t *task) act(ctx context.Context) kinds.Result {
 	return t.Act(ctx)
 }
 
+// errWidens says that a request which was taken only to narrow access would add some, and so must heed a pause.
+var errWidens = errors.New("the change does more than take access away")
+
 // Permit implements kinds.Runner.
 func (t *task) Permit(ctx context.Context, d *kinds.Decision) error {
+	if t.request.Narrows && d.Widens() {
+		return errWidens
+	}
 	recorded := t.Progress.Effect
 	d.Term = recorded.Term
 	if problem := t.beyondPlan(&d.Effect, &recorded); problem != nil {

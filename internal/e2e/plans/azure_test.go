@@ -70,8 +70,8 @@ func TestABlueprintOverwritesACustomersTagOnlyByAdopting(t *testing.T) {
 	tags := func() map[string]string {
 		return rig.Field[map[string]string](t, r.Object(armid.ResourceGroupType, group), "tags")
 	}
-	publish(r.Admin, "tagged", `"resourceGroups": {"app": {"name": "rg-app", "location": "westeurope", "tags": {"costCenter": "OURS"}}}`, "")
-	input := assign("tagged")
+	r.Admin.Publish("tagged", `"resourceGroups": {"app": {"name": "rg-app", "location": "westeurope", "tags": {"costCenter": "OURS"}}}`, "")
+	input := tailspin.Assign("tagged")
 	require.Contains(t, dryRun(r.Admin, input).Problem(http.StatusConflict, "MadeByAnother").Detail, "THEIRS")
 	require.Equal(t, "MadeByAnother", r.Admin.Run(input).Error.Code)
 	require.Equal(t, "THEIRS", tags()["costCenter"])
@@ -137,7 +137,7 @@ func TestANewGrantCostsOneWriteAndARepeatNone(t *testing.T) {
 	r.Sim.Remove(made.Plan.Steps[0].AzureID)
 	require.Equal(t, api.ActionCreate, r.Admin.DryRun(input).Plan.Steps[0].Action)
 	r.Admin.Apply(input)
-	require.Len(t, rolesOf(t, r, input.RoleAssignment.PrincipalID), 1)
+	require.Len(t, r.RolesOf(input.RoleAssignment.PrincipalID), 1)
 }
 
 func TestADryRunRefusesAChangeToAPartThatItsBatchMakes(t *testing.T) {

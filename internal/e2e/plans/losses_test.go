@@ -19,34 +19,34 @@ var onlyReaderBlueprints = mayRequest(fmt.Sprintf(`kinds: [blueprintAssignment, 
 func TestAnotherBlueprintUnderTheSameNameNeitherKeepsNorEndsOthersGrants(t *testing.T) {
 	t.Parallel()
 	r, narrow := withNarrow(t, onlyReaderBlueprints)
-	publish(r.Admin, "owner", "", roleArtifact(rig.Owner, narrowID))
-	publish(r.Admin, "reader", "", roleArtifact(rig.Reader, narrowID))
-	input := assign("owner")
+	r.Admin.Publish("owner", "", rig.RoleArtifact(rig.Owner, narrowID))
+	r.Admin.Publish("reader", "", rig.RoleArtifact(rig.Reader, narrowID))
+	input := tailspin.Assign("owner")
 	input.OnDrift = api.OnDriftRepair
 	made := r.Admin.Apply(input)
 
-	narrow.Post(assign("reader")).Problem(http.StatusForbidden, "Forbidden")
-	require.Equal(t, []string{rig.Owner}, rolesOf(t, r, narrowID))
+	narrow.Post(tailspin.Assign("reader")).Problem(http.StatusForbidden, "Forbidden")
+	require.Equal(t, []string{rig.Owner}, r.RolesOf(narrowID))
 	require.Equal(t, api.OnDriftRepair, r.Admin.Assignment(made.AssignmentID).OnDrift)
 }
 
 func TestAPartKeepsItsEndWhenAChangeOfItsHolderIsCanceled(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
-	publish(r.Admin, "owner", "", roleArtifact(rig.Owner, narrowID))
-	publish(r.Admin, "reader", "", roleArtifact(rig.Reader, narrowID))
-	timed := assign("owner")
+	r.Admin.Publish("owner", "", rig.RoleArtifact(rig.Owner, narrowID))
+	r.Admin.Publish("reader", "", rig.RoleArtifact(rig.Reader, narrowID))
+	timed := tailspin.Assign("owner")
 	timed.ExpiresIn = "PT4S"
 	owner := r.Admin.Apply(timed).Plan.Steps[1]
 
 	// The change makes the blueprint's assignment permanent, and never comes to the Owner role that it drops.
 	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: "/roleAssignments/", Times: 1000, Status: http.StatusServiceUnavailable})
-	change := r.Admin.Submit(assign("reader"))
+	change := r.Admin.Submit(tailspin.Assign("reader"))
 	rig.Eventually(t, "its first step is done", func() bool { return r.Admin.Request(change.ID).Plan.Steps[0].Status == api.StepStatusSucceeded })
 	rig.As[api.Request](r.Admin.Do(http.MethodPost, "/v1/requests/"+change.ID+"/cancel", nil), http.StatusOK)
 
 	rig.Eventually(t, "the Owner role has ended", func() bool { return r.Admin.Assignment(owner.AssignmentID).Status == api.AssignmentStatusRemoved })
-	require.NotContains(t, rolesOf(t, r, narrowID), rig.Owner)
+	require.NotContains(t, r.RolesOf(narrowID), rig.Owner)
 }
 
 func TestDroppingAnAuthorizationIsJudgedAsRemovingIt(t *testing.T) {
@@ -107,9 +107,9 @@ func TestChangingWhatAnotherHoldsNeedsEndHolds(t *testing.T) {
 func TestWhatSomeoneElseCameToHoldIsJudgedAtTheRequestsTurn(t *testing.T) {
 	t.Parallel()
 	r, narrow := withNarrow(t, tagPolicies)
-	pause(r, "pause")
+	r.Pause(tailspin)
 	first, second := r.Admin.Submit(tagPolicy("project")), narrow.Submit(tagPolicy("other"))
-	pause(r, "resume")
+	r.Resume(tailspin)
 	rig.Eventually(t, "both have ended", func() bool {
 		return len(rig.List[api.Request](r.Admin, "/v1/requests?status=Queued"))+len(rig.List[api.Request](r.Admin, "/v1/requests?status=Running")) == 0
 	})

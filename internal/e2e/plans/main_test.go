@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/google/uuid"
@@ -62,35 +61,6 @@ func tagInAzure(t *testing.T, r *rig.Rig) string {
 	t.Helper()
 	object := r.Object(armid.PolicyAssignment, group+"/providers/Microsoft.Authorization/policyAssignments/tags")
 	return rig.Field[string](t, object, "properties", "parameters", "tagName", "value")
-}
-
-// rolesOf returns the GUIDs of the roles that Azure gives a principal.
-func rolesOf(t *testing.T, r *rig.Rig, principal uuid.UUID) (roles []string) {
-	t.Helper()
-	for _, object := range r.Sim.Resources(string(armid.RoleAssignment)) {
-		if strings.EqualFold(rig.Field[string](t, object, "properties", "principalId"), principal.String()) {
-			id := rig.Field[string](t, object, "properties", "roleDefinitionId")
-			roles = append(roles, id[strings.LastIndex(id, "/")+1:])
-		}
-	}
-	return roles
-}
-
-// publish publishes version 1 of a blueprint. The arguments are the members of its two objects.
-func publish(u *rig.User, name, properties, artifacts string) {
-	u.T.Helper()
-	saved := u.Do(http.MethodPut, "/v1/blueprints/"+name, fmt.Sprintf(`{"properties": {%s}, "artifacts": {%s}}`, properties, artifacts))
-	require.Less(u.T, saved.Status, 300, "%s", saved.Body)
-	rig.As[api.BlueprintVersion](u.Do(http.MethodPost, "/v1/blueprints/"+name+"/versions", api.BlueprintVersionInput{Version: "1"}), http.StatusCreated)
-}
-
-func roleArtifact(role string, principal uuid.UUID) string {
-	return fmt.Sprintf(`"role": {"kind": "roleAssignment", "properties": {"roleDefinitionId": "/providers/Microsoft.Authorization/roleDefinitions/%s", "principalIds": %q}}`, role, principal)
-}
-
-// assign asks for a blueprint, always under the same name.
-func assign(blueprint string) api.RequestInput {
-	return api.RequestInput{TenantID: tailspin.ID(), BlueprintAssignment: &api.BlueprintAssignment{Scope: tailspin.Subscription(1), Name: "zone", Blueprint: blueprint, Version: "1"}}
 }
 
 func dryRun(u *rig.User, input api.RequestInput) rig.Answer {

@@ -21,10 +21,6 @@ func editInAzure(t *testing.T, r *rig.Rig, id, old, replacement string) {
 	r.Plant(strings.Replace(object, old, replacement, 1))
 }
 
-func pause(r *rig.Rig, verb string) {
-	rig.As[api.Tenant](r.Admin.Do(http.MethodPost, tailspin.Path()+"/"+verb, nil), http.StatusOK)
-}
-
 func TestAPlanHashHoldsASubmissionToItsDryRun(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
@@ -46,10 +42,10 @@ func TestAPinnedRunMayDoLessAndNeverMore(t *testing.T) {
 	runAfter := func(tag string, meanwhile func()) api.Request {
 		input := tagPolicy(tag)
 		input.PlanHash = r.Admin.DryRun(input).Plan.Hash
-		pause(r, "pause")
+		r.Pause(tailspin)
 		queued := r.Admin.Submit(input)
 		meanwhile()
-		pause(r, "resume")
+		r.Resume(tailspin)
 		rig.Eventually(t, "it has ended", func() bool { return !r.Admin.Request(queued.ID).FinishedAt.IsZero() })
 		return r.Admin.Request(queued.ID)
 	}
@@ -75,7 +71,7 @@ func TestAnApprovalOfNoChangeCreatesNothing(t *testing.T) {
 	r.Sim.Remove(made.Plan.Steps[0].AzureID)
 	rig.As[api.Request](r.As("approver").Approve(waiting), http.StatusOK)
 	requireStale(t, r.Admin.Wait(waiting.ID))
-	require.Empty(t, rolesOf(t, r, input.RoleAssignment.PrincipalID))
+	require.Empty(t, r.RolesOf(input.RoleAssignment.PrincipalID))
 
 	again := rig.As[api.Request](r.As("requester").Do(http.MethodPost, "/v1/requests/"+waiting.ID+"/retry", nil), http.StatusAccepted)
 	require.Equal(t, api.RequestStatusAwaitingApproval, again.Status)

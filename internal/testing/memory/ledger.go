@@ -22,18 +22,20 @@ type Ledger struct {
 	// History has the holds that are in force.
 	History map[governance.HoldID]api.HoldRecord
 
-	requests    map[governance.RequestID]*governance.Request
-	assignments map[governance.AssignmentID]*governance.Assignment
+	offboardings map[uuid.UUID]governance.Offboarding
+	requests     map[governance.RequestID]*governance.Request
+	assignments  map[governance.AssignmentID]*governance.Assignment
 }
 
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
 	return &Ledger{
-		Clock:       time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC),
-		Home:        &governance.Tenant{ID: uuid.New()},
-		History:     map[governance.HoldID]api.HoldRecord{},
-		requests:    map[governance.RequestID]*governance.Request{},
-		assignments: map[governance.AssignmentID]*governance.Assignment{},
+		Clock:        time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC),
+		Home:         &governance.Tenant{ID: uuid.New()},
+		History:      map[governance.HoldID]api.HoldRecord{},
+		offboardings: map[uuid.UUID]governance.Offboarding{},
+		requests:     map[governance.RequestID]*governance.Request{},
+		assignments:  map[governance.AssignmentID]*governance.Assignment{},
 	}
 }
 
@@ -52,3 +54,11 @@ func (l *Ledger) Record(event governance.Event)                         { l.Even
 func (l *Ledger) HoldTaken(id governance.HoldID, record api.HoldRecord) { l.History[id] = record }
 func (l *Ledger) HoldEnded(id governance.HoldID)                        { delete(l.History, id) }
 func (l *Ledger) Wake(r *governance.Request)                            { l.Woken = append(l.Woken, r.ID) }
+
+func (l *Ledger) Offboarding(_, principal uuid.UUID) governance.Offboarding {
+	return l.offboardings[principal]
+}
+
+func (l *Ledger) SetOffboarding(_, principal uuid.UUID, o governance.Offboarding) {
+	l.Home.HasOffboardings, l.offboardings[principal] = true, o
+}
