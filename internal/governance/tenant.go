@@ -45,6 +45,11 @@ type TenantSelection struct {
 // IsEmpty reports whether the selection can match no tenant.
 func (s TenantSelection) IsEmpty() bool { return !s.All && len(s.IDs) == 0 && len(s.Labels) == 0 }
 
+// With returns the tenants that either selection has.
+func (s TenantSelection) With(other TenantSelection) TenantSelection {
+	return TenantSelection{s.All || other.All, slices.Concat(s.IDs, other.IDs), slices.Concat(s.Labels, other.Labels)}
+}
+
 // Has reports whether t is selected.
 func (s TenantSelection) Has(t *Tenant) bool {
 	return s.All || slices.Contains(s.IDs, t.ID) || slices.ContainsFunc(s.Labels, t.HasLabels)

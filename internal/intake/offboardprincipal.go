@@ -25,11 +25,12 @@ type Leaver struct {
 // EndForLeaver ends what a leaver has in another feature, such as webhooks. It returns what it had to leave.
 type EndForLeaver func(context.Context, Leaver) (warnings []string, err error)
 
-// OffboardPrincipal ends a principal's access in the tenants that the caller may read, as far as the rules let
-// the caller, and keeps it from coming back. The submission has no inputs yet.
+// OffboardPrincipal ends a principal's access as far as the rules let the caller see
+// and end it, and keeps it from coming back. The submission has no inputs yet.
 func (in *Intake) OffboardPrincipal(ctx context.Context, s Submission, principal uuid.UUID) (Offboarding, error) {
 	rules := in.Rules.Rules()
-	readable := rules.Tenants(s.Caller, auth.Read)
+	lasting := rules.OffboardsIn(s.Caller, principal)
+	readable := rules.Tenants(s.Caller, auth.Read).With(lasting)
 	if readable.IsEmpty() || rules.Tenants(s.Caller, auth.Request, auth.EndHolds).IsEmpty() {
 		return Offboarding{}, governance.Refuse(governance.Forbidden, "", "Forbidden", "Offboarding needs the rights to read a tenant and to remove access there.")
 	}
@@ -40,7 +41,7 @@ func (in *Intake) OffboardPrincipal(ctx context.Context, s Submission, principal
 	if err != nil {
 		return Offboarding{}, err
 	}
-	covered, err := in.Store.Select(ctx, rules.OffboardsIn(s.Caller, principal))
+	covered, err := in.Store.Select(ctx, lasting)
 	if err != nil {
 		return Offboarding{}, err
 	}

@@ -11,7 +11,8 @@
 // Each assignment has a line of requests, and a request starts when it is first
 // in all of its lines. A step then takes its assignment's lock for as long as ARM
 // may be working on it, which also orders the steps whose assignment was not known
-// at submission.
+// at submission. A request that ends access moves ahead of one that is stuck, so
+// both can be running, and then the lock alone keeps their calls apart.
 //
 // A request remembers the highest job id that has taken it up, and every change
 // by a job with a lower id is refused. A dead replica's jobs are replaced by

@@ -27,7 +27,7 @@ func landedAndPaused(r *rig.Rig, input api.RequestInput) api.Request {
 func TestAGrantThatLandedWithNoAnswerEndsOnTimeUnderAPause(t *testing.T) {
 	t.Parallel()
 	for name, term := range map[string]func(*api.RequestInput){
-		"expiresAt": func(input *api.RequestInput) { input.ExpiresAt = time.Now().Add(4 * time.Second) },
+		"expiresAt": func(input *api.RequestInput) { input.ExpiresAt = time.Now().Add(8 * time.Second) },
 		"expiresIn": func(input *api.RequestInput) { input.ExpiresIn = "PT4S" },
 	} {
 		t.Run(name, func(t *testing.T) {

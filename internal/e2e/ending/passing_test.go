@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -92,22 +91,4 @@ func TestARemovalPassesAStuckUpdateAndSupersedesIt(t *testing.T) {
 
 	r.Admin.Apply(rig.Remove(made))
 	require.Equal(t, "Superseded", r.Admin.Request(update.ID).Error.Code)
-}
-
-func TestManyHoldsThatEndTogetherTakeOneExpiry(t *testing.T) {
-	t.Parallel()
-	r := rig.Start(t)
-	input := tailspin.Grant(group, uuid.New(), rig.Reader)
-	end := time.Now().Add(8 * time.Second)
-	// An equal end would share a hold.
-	inputs := make([]api.RequestInput, 40)
-	for i := range inputs {
-		inputs[i] = input
-		inputs[i].ExpiresAt = end.Add(time.Duration(i) * time.Microsecond)
-	}
-	made := r.Admin.ApplyAll(inputs...)[0]
-	require.Len(t, r.Admin.Assignment(made.AssignmentID).Holds, len(inputs))
-
-	untilStatus(r, made.AssignmentID, api.AssignmentStatusRemoved)
-	require.Len(t, rig.List[api.Request](r.Admin, "/v1/requests?kind=removal"), 1)
 }

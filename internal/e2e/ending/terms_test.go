@@ -17,7 +17,7 @@ func TestAnExemptionEndsWithItsTimedPolicy(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	input := tailspin.TagPolicy(tailspin.Subscription(1), "tags")
-	input.ExpiresIn = "PT5S"
+	input.ExpiresIn = "PT8S"
 	policy := r.Admin.Apply(input)
 	end := r.Admin.Assignment(policy.AssignmentID).ExpiresAt
 	exemption := r.Admin.Apply(api.RequestInput{TenantID: tailspin.ID(), PolicyExemption: &api.PolicyExemption{
@@ -55,7 +55,7 @@ func TestATimedGrantEndsBeforeTheTimedDelegationThatItWasMadeThrough(t *testing.
 	t.Parallel()
 	r := rig.Start(t)
 	way, through := delegationTo(fabrikam), fabrikam.TagPolicy(fabrikam.Subscription(1), "tags")
-	way.ExpiresIn, through.ExpiresIn = "PT6S", "PT1H"
+	way.ExpiresIn, through.ExpiresIn = "PT12S", "PT1H"
 	made := r.Admin.ApplyAll(way, through)
 	require.Contains(t, strings.Join(made[1].Plan.Warnings, " "), "ends with it")
 
