@@ -92,13 +92,14 @@ func alter(t *testing.T, r *rig.Rig, sql string) {
 	})
 }
 
-// removedInDoubt makes and removes a grant whose first write gets no answer, and whose doubt cannot be read for.
-func removedInDoubt(r *rig.Rig) api.Request {
-	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: "roleAssignments", Drop: true})
+// canceledInDoubt cancels a grant whose writes get no answer, and whose doubt cannot be read for.
+func canceledInDoubt(r *rig.Rig) api.Request {
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: "roleAssignments", Times: -1, Drop: true})
 	r.Sim.AddFault(azuresim.Fault{Method: http.MethodGet, URLContains: "roleAssignments?", Times: -1, Status: http.StatusForbidden})
-	made := r.Admin.Apply(grant())
-	r.Admin.Apply(rig.Remove(made))
-	return made
+	asked := r.Admin.Submit(grant())
+	rig.Eventually(r.Admin.T, "it has been sent", func() bool { return r.Admin.Request(asked.ID).Waiting != nil })
+	r.Admin.Do(http.MethodPost, "/v1/requests/"+asked.ID+"/cancel", nil)
+	return r.Admin.Wait(asked.ID)
 }
 
 // ageDoubts is for those whose next look is still to come, which would otherwise overwrite it.
@@ -107,7 +108,7 @@ const ageDoubts = "UPDATE doubts SET since = now() - interval '2 days' WHERE "
 func TestADoubtThatCannotBeReadForADayLetsItsTenantGo(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, shortDoubt)
-	made := removedInDoubt(r)
+	made := canceledInDoubt(r)
 	r.Admin.Do(http.MethodDelete, rig.Tailspin.Path(), nil).Problem(http.StatusConflict, "TenantInUse")
 	alter(t, r, ageDoubts+"blind AND until > now()")
 	settled(t, r, made)
@@ -118,7 +119,7 @@ func TestADoubtThatCannotBeReadForADayLetsItsTenantGo(t *testing.T) {
 func TestARecoveryThatKeepsFailingIsTriedLessOften(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, shortDoubt)
-	made := removedInDoubt(r)
+	made := canceledInDoubt(r)
 	r.Plant(fmt.Sprintf(`{"id": %q, "properties": %s}`, made.Plan.Steps[0].AzureID, rig.Field[json.RawMessage](t, made.Plan.Steps[0].Body, "properties")))
 	r.Sim.ClearFaults()
 	r.Sim.AddFault(azuresim.Fault{Method: http.MethodDelete, Times: -1, Status: http.StatusBadRequest})

@@ -8,6 +8,8 @@ import "time"
 // Unanswered is the hold that a write would take, until ARM's answer or a later read says whether it landed.
 type Unanswered struct {
 	Hold
+	// Until is the last time at which the write can land.
+	Until time.Time `json:"until"`
 	// InHistory says that no answer came, so that the history shows it.
 	InHistory bool `json:"inHistory,omitzero"`
 }
@@ -22,19 +24,19 @@ func CastDoubt(l Ledger, a *Assignment, r *Request, step *Step, until time.Time)
 	if r.Plan.Restore {
 		end = a.ExpiresAt()
 	}
-	next := Unanswered{Hold: newHold(l, r, Hold{HeldBy: step.Holder, ExpiresAt: end})}
+	next := Unanswered{Hold: newHold(l, r, Hold{HeldBy: step.Holder, ExpiresAt: end}), Until: until}
 	if before := a.Unanswered; before != nil && before.Request == r.ID {
-		return
+		next.Hold, next.InHistory = before.Hold, before.InHistory
 	} else if before != nil {
 		next.ID, next.InHistory = before.ID, before.InHistory
 	}
 	a.Unanswered = &next
 }
 
-// KeepDoubt records that a request's write got no answer, and may land until a time.
-func KeepDoubt(l Ledger, a *Assignment, r *Request, until time.Time) {
-	a.DoubtUntil = until
-	if u := a.Unanswered; u != nil && !u.InHistory && !a.Live() && !a.Auxiliary {
+// KeepDoubt records that a step's write got no answer, and may land until a time.
+func KeepDoubt(l Ledger, a *Assignment, r *Request, step *Step, until time.Time) {
+	CastDoubt(l, a, r, step, until)
+	if u := a.Unanswered; step.Goal == Present && !u.InHistory && !a.Live() && !a.Auxiliary {
 		record := holdRecord(a, r, &u.Hold)
 		record.Unconfirmed, u.InHistory = true, true
 		l.HoldTaken(u.ID, record)
@@ -43,10 +45,16 @@ func KeepDoubt(l Ledger, a *Assignment, r *Request, until time.Time) {
 
 // EndDoubt records that no write can land any more.
 func EndDoubt(l Ledger, a *Assignment) {
+	EndUnanswered(l, a)
+	a.DoubtUntil = time.Time{}
+}
+
+// EndUnanswered records that no write can bring the object about any more. A delete may still be in doubt.
+func EndUnanswered(l Ledger, a *Assignment) {
 	if a.Unanswered != nil && a.Unanswered.InHistory {
 		l.HoldEnded(a.Unanswered.ID)
 	}
-	a.DoubtUntil, a.Unanswered = time.Time{}, nil
+	a.Unanswered = nil
 }
 
 // MayStand reports whether the object is not held, and may be in Azure all the same.

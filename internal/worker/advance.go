@@ -32,7 +32,7 @@ func (r *run) claim(l governance.Ledger, request *governance.Request) {
 			interrupted.Failure = &api.Failure{Code: "NoAnswer", Message: "The worker was interrupted, so this write may or may not have been sent."}
 			recordWrite(l, request, position, progress.Correlation, interrupted)
 			if a := l.Assignment(progress.Assignment); a != nil {
-				governance.KeepDoubt(l, a, request, a.DoubtUntil)
+				governance.KeepDoubt(l, a, request, step, a.DoubtUntil)
 			}
 			unlock(l, request, position)
 		}

@@ -90,7 +90,7 @@ func (t *task) account(l governance.Ledger, r *governance.Request, a *governance
 	switch {
 	case a == nil:
 	case slices.ContainsFunc(t.Writes, func(sent kinds.Write) bool { return sent.Unknown }):
-		governance.KeepDoubt(l, a, r, l.Now().Add(t.run.Doubt))
+		t.mayHaveLanded(l, r, a)
 	case t.doubt.IsZero() || !a.DoubtUntil.Equal(t.doubt):
 	case t.Before.InDoubt():
 		a.DoubtUntil, a.Unanswered = t.Before.DoubtUntil, t.Before.Unanswered
@@ -105,14 +105,14 @@ func (t *task) awaitsLaterRead(l governance.Ledger, r *governance.Request, a *go
 	if !res.Deleted || !a.MayStand() || r.Caller.System == governance.Recovery.System || r.ID.Before(a.Unanswered.Request) {
 		return false
 	}
-	if began := t.doubt.Add(-t.run.Doubt); t.Before.InDoubt() && !began.Before(a.DoubtUntil) {
-		governance.EndDoubt(l, a)
+	if began := t.doubt.Add(-t.run.Doubt); !began.Before(a.Unanswered.Until) {
+		governance.EndUnanswered(l, a)
 		return false
 	}
 	governance.LeaveLine(l, r, a)
 	r.Progress[t.position].Status = api.StepStatusRunning
 	t.wait(l, r, delay{
-		reason: waitLaterRead, after: max(a.DoubtUntil.Sub(l.Now()), shortestWait),
+		reason: waitLaterRead, after: max(a.Unanswered.Until.Sub(l.Now()), shortestWait),
 		detail: "It has been deleted. An earlier write got no answer and may still land, so Azure is read once more.",
 	})
 	return true
@@ -135,9 +135,7 @@ func (t *task) confess(l governance.Ledger, r *governance.Request) {
 
 // mayHaveLanded casts doubt anew, for a write whose outcome will not be learned.
 func (t *task) mayHaveLanded(l governance.Ledger, r *governance.Request, a *governance.Assignment) {
-	until := l.Now().Add(t.run.Doubt)
-	governance.CastDoubt(l, a, r, &t.Step, until)
-	governance.KeepDoubt(l, a, r, until)
+	governance.KeepDoubt(l, a, r, &t.Step, l.Now().Add(t.run.Doubt))
 }
 
 func recordWrite(l governance.Ledger, r *governance.Request, position int, correlation string, sent kinds.Write) {

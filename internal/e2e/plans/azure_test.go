@@ -144,10 +144,10 @@ func TestADryRunRefusesAChangeToAPartThatItsBatchMakes(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	principal := uuid.New()
-	publish(r.Admin, "reader", "", roleArtifact(rig.Reader, principal))
+	r.Admin.Publish("reader", "", rig.RoleArtifact(rig.Reader, principal))
 	change := tailspin.Grant(tailspin.Subscription(1), principal, rig.Reader)
 	change.RoleAssignment.Condition, change.RoleAssignment.ConditionVersion = "@Resource[Microsoft.Storage/storageAccounts:name] StringEquals 'a'", "2.0"
 
-	batch := map[string][]api.RequestInput{"requests": {assign("reader"), change}}
+	batch := map[string][]api.RequestInput{"requests": {tailspin.Assign("reader"), change}}
 	r.Admin.Do(http.MethodPost, "/v1/requests/batch?dryRun=true", batch).Problem(http.StatusConflict, "HeldByAssignment")
 }

@@ -79,14 +79,14 @@ func TestEndingAHoldEarlierInABatchHidesNoRefusal(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	for _, team := range []string{"web", "data"} {
-		publish(r.Admin, team, fmt.Sprintf(`"resourceGroups": {"app": {"name": "rg-app", "location": "westeurope", "tags": {"team": %q}}}`, team), "")
+		r.Admin.Publish(team, fmt.Sprintf(`"resourceGroups": {"app": {"name": "rg-app", "location": "westeurope", "tags": {"team": %q}}}`, team), "")
 	}
-	publish(r.Admin, "reading", "", roleArtifact(rig.Reader, uuid.New()))
-	r.Admin.Apply(assign("web"))
+	r.Admin.Publish("reading", "", rig.RoleArtifact(rig.Reader, uuid.New()))
+	r.Admin.Apply(tailspin.Assign("web"))
 
-	other := assign("data")
+	other := tailspin.Assign("data")
 	other.BlueprintAssignment.Name = "spoke"
-	batch := map[string]any{"requests": []api.RequestInput{assign("reading"), other}}
+	batch := map[string]any{"requests": []api.RequestInput{tailspin.Assign("reading"), other}}
 	refused := r.Admin.Do(http.MethodPost, "/v1/requests/batch?dryRun=true", batch)
 	require.Equal(t, http.StatusConflict, refused.Status)
 	require.Contains(t, string(refused.Body), "MadeByAnother")

@@ -38,7 +38,7 @@ func TestAShortRequestDoesNotUndoARevocationForGood(t *testing.T) {
 	r.Sim.Remove(id)
 	require.Contains(t, dryRun(narrow, short).Problem(http.StatusForbidden, "Forbidden").Detail, "keep it for good")
 	require.Equal(t, "Forbidden", narrow.Run(short).Error.Code)
-	require.Empty(t, rolesOf(t, r, principal))
+	require.Empty(t, r.RolesOf(principal))
 }
 
 func TestAnApproverIsToldThatAShortRequestRevivesALongerHold(t *testing.T) {
@@ -55,7 +55,7 @@ func TestAnApproverIsToldThatAShortRequestRevivesALongerHold(t *testing.T) {
 	require.Len(t, again.Plan.Warnings, 1)
 	require.Contains(t, again.Plan.Warnings[0], "keep it for good")
 	rig.As[api.Request](r.As("approver").Do(http.MethodPost, "/v1/requests/"+again.ID+"/approve", map[string]string{"planHash": again.Plan.Hash}), http.StatusOK)
-	rig.Eventually(t, "it is granted", func() bool { return len(rolesOf(t, r, short.RoleAssignment.PrincipalID)) == 1 })
+	rig.Eventually(t, "it is granted", func() bool { return len(r.RolesOf(short.RoleAssignment.PrincipalID)) == 1 })
 }
 
 func TestARepeatThatUndoesAHardeningInAzureIsPrivileged(t *testing.T) {

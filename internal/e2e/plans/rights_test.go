@@ -85,12 +85,12 @@ func TestATenantsFeedShowsNeitherAnotherTenantNorAStrangersText(t *testing.T) {
 func TestDroppingAnothersTemplateNeedsEndHoldsThatIsPrivileged(t *testing.T) {
 	t.Parallel()
 	r, narrow := withNarrow(t, `endHolds: {kinds: [blueprintAssignment], scopes: "*"}, `+mayRequest(`kinds: [blueprintAssignment], privileged: true`))
-	publish(r.Admin, "workload", "", `"app": {"kind": "template", "properties": {"template": {"contentVersion": "1.0.0.0", "resources": [],
+	r.Admin.Publish("workload", "", `"app": {"kind": "template", "properties": {"template": {"contentVersion": "1.0.0.0", "resources": [],
 		"$schema": "https://schema.management.azure.com/schemas/2018-05-01/subscriptionDeploymentTemplate.json#"}}}`)
-	publish(r.Admin, "bare", `"resourceGroups": {"app": {"name": "rg-app", "location": "westeurope"}}`, "")
-	r.Admin.Apply(assign("workload"))
+	r.Admin.Publish("bare", `"resourceGroups": {"app": {"name": "rg-app", "location": "westeurope"}}`, "")
+	r.Admin.Apply(tailspin.Assign("workload"))
 
-	detail := narrow.Post(assign("bare")).Problem(http.StatusForbidden, "Forbidden").Detail
+	detail := narrow.Post(tailspin.Assign("bare")).Problem(http.StatusForbidden, "Forbidden").Detail
 	require.Contains(t, detail, "endHolds")
 	require.Contains(t, detail, "privileged")
 }
