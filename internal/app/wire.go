@@ -74,7 +74,7 @@ func (s *service) wireCore() (err error) {
 	if err != nil {
 		return err
 	}
-	s.planner = &kinds.Planner{Azure: connector, Installation: cfg.InstallationID, Rules: s.Rules, Held: s.Store.Assignment}
+	s.planner = &kinds.Planner{Azure: connector, Installation: cfg.InstallationID, Rules: s.Rules, Held: s.Store.Assignment, HeldIn: s.Store.HeldIn}
 	s.Tenants = &tenants.Service{Store: s.Store, Azure: connector, Rules: s.Rules, Logger: s.log}
 	s.Intake, err = intake.New(intake.Options{
 		Store: s.Store, Planner: s.planner, Rules: s.Rules, MaxBacklog: cfg.Limits.Backlog, Logger: s.log, MeterProvider: tel.MeterProvider,

@@ -39,9 +39,12 @@ func (r *Request) mayPass(l Ledger, earlier *Request) bool {
 	if !earlier.TakesAway() && Paused(l, r) {
 		return true
 	}
-	// Two that take the same thing away would be stuck on the same call.
-	same := earlier.TakesAway() && earlier.Plan.Target == r.Plan.Target && (earlier.Plan.Removal != nil || r.Narrows)
-	return r.EndsAccess() && !same && l.Now().Sub(earlier.QueuedAt) >= PassAfter
+	return r.EndsAccess() && !r.takesTheSameAs(earlier) && l.Now().Sub(earlier.QueuedAt) >= PassAfter
+}
+
+// takesTheSameAs reports whether r would only be stuck on the same call as an earlier request that takes its target away.
+func (r *Request) takesTheSameAs(earlier *Request) bool {
+	return earlier.TakesAway() && earlier.Plan.Target == r.Plan.Target && (earlier.Plan.Removal != nil || r.Narrows)
 }
 
 // undoes reports whether an earlier request, if it ran after r, would bring back what r takes away.
@@ -52,31 +55,53 @@ func (r *Request) undoes(earlier *Request) bool {
 	return r.endsEveryHold() && earlier.Plan.Removal == nil && (earlier.Plan.Target == r.Plan.Target || slices.Contains(earlier.Lines, r.Plan.Target))
 }
 
-// pass moves a request that takes something away ahead of those that are paused or stuck. It cancels those that it would undo.
+// pass moves a request that takes something away to the front of its lines, if those ahead are paused or stuck.
+// It cancels those that it would undo. It passes in all its lines or in none, so that no two requests wait for each other.
 func (r *Request) pass(l Ledger) {
-	target := l.Assignment(r.Plan.Target)
-	for _, id := range slices.Clone(target.Line[:max(0, slices.Index(target.Line, r.ID))]) {
-		if earlier := l.Request(id); !Final(earlier.Status) && earlier.Stop == nil && r.undoes(earlier) && r.mayPass(l, earlier) {
+	for _, earlier := range r.before(l, r.Plan.Target) {
+		if !Final(earlier.Status) && earlier.Stop == nil && r.undoes(earlier) && r.mayPass(l, earlier) {
 			Cancel(l, earlier, r.supersedes())
+		}
+	}
+	for _, earlier := range r.before(l, r.Plan.Target) {
+		// One that is still there is in a call, and may yet take a hold that r must end.
+		inCall := r.undoes(earlier) && (earlier.Plan.Target == r.Plan.Target || l.Assignment(r.Plan.Target).Lock.Request == earlier.ID)
+		if inCall || !r.mayPass(l, earlier) {
+			return
+		}
+	}
+	for _, id := range r.Lines {
+		if first := l.Assignment(id).Line[0]; first != r.ID && !r.mayPass(l, l.Request(first)) {
+			return
 		}
 	}
 	for _, id := range r.Lines {
 		a := l.Assignment(id)
-		for place := slices.Index(a.Line, r.ID); place > 0; place-- {
-			earlier := l.Request(a.Line[place-1])
-			// It is in a call, and may yet take a hold that r must end.
-			inCall := r.undoes(earlier) && (earlier.Plan.Target == r.Plan.Target || a.Lock.Request == earlier.ID)
-			if inCall || !r.mayPass(l, earlier) {
-				break
-			}
-			a.Line[place-1], a.Line[place] = a.Line[place], a.Line[place-1]
-		}
+		a.Line = slices.Insert(without(a.Line, r.ID), 0, r.ID)
 	}
 }
 
-// MayYetPass reports whether the request waits in line for one that it may come to pass, of which nothing would wake it.
-func (r *Request) MayYetPass() bool {
-	return r.Status == api.RequestStatusQueued && r.Passing
+// before returns the requests that are ahead of r in one assignment's line.
+func (r *Request) before(l Ledger, id AssignmentID) (earlier []*Request) {
+	line := l.Assignment(id).Line
+	ahead := line[:max(0, slices.Index(line, r.ID))]
+	l.PreloadRequests(ahead...)
+	for _, other := range ahead {
+		earlier = append(earlier, l.Request(other))
+	}
+	return earlier
+}
+
+// NextPass returns how long it is until a request in line should try again to pass, since nothing would wake it for that. Zero is never.
+func (r *Request) NextPass(now time.Time) time.Duration {
+	switch {
+	case r.Status != api.RequestStatusQueued || !r.Passing:
+		return 0
+	case r.EndsAccess():
+		return min(max(now.Sub(r.QueuedAt)/4, PassAfter/4), PassAfter)
+	default:
+		return min(max(now.Sub(r.QueuedAt)/4, PassAfter), time.Minute)
+	}
 }
 
 // supersedeAwaiting cancels the earlier requests that await a person, and that would undo r.

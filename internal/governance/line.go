@@ -101,7 +101,7 @@ func Start(l Ledger, r *Request) bool {
 	}
 	if earlier := r.ahead(l); !earlier.IsZero() {
 		first := l.Request(earlier)
-		r.Status, r.Passing = api.RequestStatusQueued, r.TakesAway() && (!first.TakesAway() || first.Plan.Target != r.Plan.Target || first.Narrows)
+		r.Status, r.Passing = api.RequestStatusQueued, r.TakesAway() && (!first.TakesAway() || (r.EndsAccess() && !r.takesTheSameAs(first)))
 		r.waitFor(earlier)
 	}
 	return r.Status == api.RequestStatusRunning

@@ -52,7 +52,7 @@ func (in *Intake) Draft(ctx context.Context, s Submission) ([]Draft, error) {
 		if err != nil {
 			return nil, err
 		}
-		drafts[i], orders[i] = Draft{Tenant: tenant, traceParent: trace.Get("traceparent")}, kinds.Order{Tenant: tenant, Input: input}
+		drafts[i], orders[i] = Draft{Tenant: tenant, traceParent: trace.Get("traceparent")}, kinds.Order{Tenant: tenant, Input: input, Offboarding: s.Force}
 		judged := tenant
 		if judged == nil {
 			judged = &governance.Tenant{ID: input.TenantID}

@@ -21,6 +21,7 @@ func (p *planning) delegationRemoval() {
 	if !p.answered("", err) || !target.Live() || !target.Ours() || target.Resource != armid.RegistrationAssignment {
 		return
 	}
+	p.warnOfStranding(target)
 	site := Site{p.Azure, p.Tenant}
 	planned, err := delegationDeletion(p.ctx, p.Planner, site, target)
 	if problem := governance.AsProblem(err); problem != nil {

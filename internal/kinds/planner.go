@@ -30,12 +30,16 @@ type Planner struct {
 	// Held reads an assignment, or nil, without its lock: enough to warn, to forecast,
 	// and to stand in for what Azure does not show yet.
 	Held func(context.Context, governance.AssignmentID) (*governance.Assignment, error)
+	// HeldIn reads all that a tenant holds in a subscription, in the same way.
+	HeldIn func(context.Context, uuid.UUID, armid.Scope) ([]*governance.Assignment, error)
 }
 
 // Order is one request to plan.
 type Order struct {
 	Tenant *governance.Tenant
 	Input  *api.RequestInput
+	// Offboarding says that it is one of many that end everything, in a working order.
+	Offboarding bool
 }
 
 // Planned is what an order comes to, or why it cannot be done.

@@ -154,8 +154,8 @@ func (r *run) attemptSafely(ctx context.Context, position int) (err error) {
 // ready returns the steps that can be tried now, and how long it is until the next one can.
 func (s snapshot) ready(inFlight map[int]bool) (ready []int, wait time.Duration) {
 	r, now := s.request, time.Now().Add(s.skew)
-	if r.MayYetPass() {
-		return nil, governance.PassAfter / 4
+	if wait = r.NextPass(now); wait > 0 {
+		return nil, wait
 	}
 	if wait = parked; r.Status != api.RequestStatusRunning {
 		return nil, wait

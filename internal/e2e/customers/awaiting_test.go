@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
@@ -208,4 +209,26 @@ func TestTenantryCannotBeEligible(t *testing.T) {
 		fault := r.Admin.Post(input).Problem(http.StatusUnprocessableEntity, "InvalidPrincipal").Errors[0]
 		require.Equal(t, "/delegation/eligibleAuthorizations/0/principalId", fault.Pointer)
 	}
+}
+
+func TestOffboardingTwoLeaversLeavesOneTemplateThatNamesNeither(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	leavers := []uuid.UUID{uuid.New(), uuid.New()}
+	input := rig.Woodgrove.Delegate(rig.Woodgrove.Subscription(1), "operations")
+	for _, leaver := range leavers {
+		input.Delegation.Authorizations = append(input.Delegation.Authorizations, api.Authorization{PrincipalID: leaver, RoleDefinitionID: rig.Contributor})
+	}
+	made := onboard(t, r, input)
+
+	var narrowings []api.Request
+	for _, leaver := range leavers {
+		done := rig.As[api.RequestList](r.Admin.Do(http.MethodPost, "/v1/principals/"+leaver.String()+"/offboard", nil), http.StatusAccepted)
+		require.Contains(t, done.Warnings[0], "until the customer has deployed")
+		narrowings = append(narrowings, done.Value[0])
+	}
+	require.Equal(t, "Superseded", r.Admin.Request(narrowings[0].ID).Error.Code)
+	deploy(t, r, narrowings[1])
+	rig.Eventually(t, "it is seen deployed", func() bool { return r.Admin.Request(narrowings[1].ID).Status == api.RequestStatusSucceeded })
+	require.Len(t, r.Admin.Assignment(made.AssignmentID).Delegation.Authorizations, len(input.Delegation.Authorizations)-len(leavers))
 }

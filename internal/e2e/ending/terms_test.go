@@ -87,3 +87,13 @@ func TestABlueprintWhoseTemplateGrantsAccessCannotBeTimed(t *testing.T) {
 	input.ExpiresIn = "PT1H"
 	r.Admin.Post(input).Problem(http.StatusUnprocessableEntity, "CannotBeTimed")
 }
+
+func TestRemovingTheDelegationThatTimedGrantsNeedWarns(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	policy := fabrikam.TagPolicy(fabrikam.Subscription(1), "tags")
+	policy.ExpiresIn = "PT1H"
+	made := r.Admin.ApplyAll(delegationTo(fabrikam), policy)
+
+	require.Contains(t, strings.Join(r.Admin.DryRun(rig.Remove(made[0])).Plan.Warnings, " "), "2 timed assignments")
+}
