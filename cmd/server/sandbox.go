@@ -61,5 +61,5 @@ func (c *devCommand) Run(s *session) error {
 		return err
 	}
 	fmt.Fprintf(s.out, welcome, box.Info.API, filepath.Join(box.Dir, sandbox.InfoFile), box.Info.Tokens["admin"])
-	return errors.Join(box.App.Wait(s.ctx), box.Close())
+	return errors.Join(box.Wait(s.ctx), box.Close())
 }

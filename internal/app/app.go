@@ -74,7 +74,7 @@ func (a *App) start(ctx context.Context, cfg config.Config, opts Options) (err e
 		a.onClose(a.metrics.shutdown)
 	}
 
-	db, closeDB, err := opts.openStore(ctx, &cfg, tel.Logger)
+	db, closeDB, err := opts.openStore(ctx, &cfg, tel.Logger, a.fail)
 	if err != nil {
 		return err
 	}

@@ -12,13 +12,14 @@ import (
 
 // openStore opens the database as Start does, for a command that serves nothing. The function closes it.
 func openStore(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*store.Store, func(), error) {
-	return Options{}.openStore(ctx, cfg, logger)
+	return Options{}.openStore(ctx, cfg, logger, nil)
 }
 
-func (o Options) openStore(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*store.Store, func(), error) {
+// openStore calls onDeath if an embedded PostgreSQL ends by itself.
+func (o Options) openStore(ctx context.Context, cfg *config.Config, logger *slog.Logger, onDeath func(error)) (*store.Store, func(), error) {
 	url, stopPostgres := cfg.Database.URL, func() {}
 	if cfg.StateDir != "" {
-		postgres, err := embeddedpg.Start(ctx, embeddedpg.Options{Dir: cfg.StateDir, Offline: o.Offline, NoSync: o.NoSync})
+		postgres, err := embeddedpg.Start(ctx, embeddedpg.Options{Dir: cfg.StateDir, Offline: o.Offline, NoSync: o.NoSync, OnDeath: onDeath})
 		if err != nil {
 			return nil, nil, fmt.Errorf("stateDir: %w", err)
 		}

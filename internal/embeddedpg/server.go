@@ -32,6 +32,8 @@ type Options struct {
 	// NoSync is for tests only: commits survive a crash of PostgreSQL, but not
 	// one of the machine.
 	NoSync bool
+	// OnDeath, if set, is called when the server ends other than by Stop or Restart.
+	OnDeath func(error)
 }
 
 // Server is a running PostgreSQL. Its methods are safe for concurrent use.
@@ -40,6 +42,7 @@ type Server struct {
 	cluster  *cluster
 	password string
 	port     int
+	onDeath  func(error)
 
 	mu         sync.Mutex
 	postmaster *process // nil after a failed Restart
@@ -69,7 +72,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	if opts.Dir == "" {
 		opts.Dir = DefaultDir()
 	}
-	s := &Server{}
+	s := &Server{onDeath: opts.OnDeath}
 	if err := s.start(ctx, opts); err != nil {
 		return nil, fmt.Errorf("start PostgreSQL in %s: %w", opts.Dir, errors.Join(err, s.Stop()))
 	}
@@ -99,8 +102,22 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 	if s.password, err = s.cluster.password(ctx); err != nil {
 		return err
 	}
-	s.postmaster, s.port, err = s.cluster.launchOnFreePort(ctx)
-	return err
+	if s.postmaster, s.port, err = s.cluster.launchOnFreePort(ctx); err != nil {
+		return err
+	}
+	go s.watch(s.postmaster)
+	return nil
+}
+
+// watch reports the end of a postmaster, unless it was asked for.
+func (s *Server) watch(p *process) {
+	<-p.done
+	s.mu.Lock()
+	asked := s.stopped || s.postmaster != p
+	s.mu.Unlock()
+	if !asked && s.onDeath != nil {
+		s.onDeath(fmt.Errorf("the embedded PostgreSQL has ended (%s): see %s", p.cmd.ProcessState, s.cluster.logPath()))
+	}
 }
 
 // URL returns the superuser's URL for the database "tenantry". It holds the
@@ -134,6 +151,7 @@ func (s *Server) Restart(ctx context.Context) error {
 	if s.postmaster, err = s.cluster.launch(ctx, s.port); err != nil {
 		return fmt.Errorf("restart PostgreSQL: %w", err)
 	}
+	go s.watch(s.postmaster)
 	return nil
 }
 

@@ -54,7 +54,9 @@ type Sandbox struct {
 	Dir, ConfigFile string
 
 	temporary bool
-	close     func() error
+	// postgresLife ends, with the cause, if Postgres dies.
+	postgresLife context.Context
+	close        func() error
 }
 
 // Start returns once the sandbox answers and dev.json is written. ctx bounds the start only.
@@ -100,6 +102,8 @@ func (s *Sandbox) start(ctx context.Context, opts Options) error {
 
 // startParts starts the simulator and the database side by side.
 func (s *Sandbox) startParts(ctx context.Context, opts Options) error {
+	var died context.CancelCauseFunc
+	s.postgresLife, died = context.WithCancelCause(context.Background())
 	var parts errgroup.Group
 	parts.Go(func() (err error) {
 		sim := azuresim.Options{CatalogDir: opts.Catalog, Customers: opts.Customers, Subscriptions: opts.Subscriptions, Latency: opts.Latency}
@@ -111,11 +115,19 @@ func (s *Sandbox) startParts(ctx context.Context, opts Options) error {
 	})
 	if opts.DatabaseURL == "" {
 		parts.Go(func() (err error) {
-			s.Postgres, err = embeddedpg.Start(ctx, embeddedpg.Options{Dir: s.Dir, Offline: opts.Offline, NoSync: opts.NoSync})
+			s.Postgres, err = embeddedpg.Start(ctx, embeddedpg.Options{Dir: s.Dir, Offline: opts.Offline, NoSync: opts.NoSync, OnDeath: died})
 			return err
 		})
 	}
 	return parts.Wait()
+}
+
+// Wait returns nil when ctx ends, or the error of a part that failed before that. Close must follow.
+func (s *Sandbox) Wait(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.postgresLife, cancel)()
+	return errors.Join(s.App.Wait(ctx), context.Cause(s.postgresLife))
 }
 
 // Close drains the service and stops the rest. Later calls repeat its result.
