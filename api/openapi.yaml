@@ -57,7 +57,7 @@ paths:
       operationId: resumeInstallation
       tags: [service]
       summary: Resume work everywhere
-      description: Ends a pause of everything, and the halt that follows a restore. Tenants paused one by one stay paused.
+      description: Ends a pause of everything, and the halts that follow a restore, each tenant's included. Tenants paused one by one stay paused.
       responses:
         "200": {$ref: "#/components/responses/InstallationState"}
         default: {$ref: "#/components/responses/Refusal"}
@@ -292,7 +292,7 @@ paths:
       operationId: resumeTenant
       tags: [tenants]
       summary: Resume a tenant
-      description: Lets the grants that were waiting run.
+      description: Ends the tenant's pause and its halt, and lets the grants that were waiting run.
       parameters:
         - $ref: "#/components/parameters/TenantId"
       responses:

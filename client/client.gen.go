@@ -4447,7 +4447,7 @@ type ClientInterface interface {
 
 	// ResumeInstallation Resume work everywhere
 	//
-	// Ends a pause of everything, and the halt that follows a restore. Tenants paused one by one stay paused.
+	// Ends a pause of everything, and the halts that follow a restore, each tenant's included. Tenants paused one by one stay paused.
 	//
 	// Corresponds with POST /v1/installation/resume (the `ResumeInstallation` operationId).
 	ResumeInstallation(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -4763,7 +4763,7 @@ type ClientInterface interface {
 
 	// ResumeTenant Resume a tenant
 	//
-	// Lets the grants that were waiting run.
+	// Ends the tenant's pause and its halt, and lets the grants that were waiting run.
 	//
 	// Corresponds with POST /v1/tenants/{tenantId}/resume (the `ResumeTenant` operationId).
 	ResumeTenant(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -5241,7 +5241,7 @@ func (c *Client) PauseInstallation(ctx context.Context, reqEditors ...RequestEdi
 
 // ResumeInstallation Resume work everywhere
 //
-// Ends a pause of everything, and the halt that follows a restore. Tenants paused one by one stay paused.
+// Ends a pause of everything, and the halts that follow a restore, each tenant's included. Tenants paused one by one stay paused.
 //
 // Corresponds with POST /v1/installation/resume (the `ResumeInstallation` operationId).
 func (c *Client) ResumeInstallation(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -5957,7 +5957,7 @@ func (c *Client) PauseTenant(ctx context.Context, tenantID TenantID, reqEditors 
 
 // ResumeTenant Resume a tenant
 //
-// Lets the grants that were waiting run.
+// Ends the tenant's pause and its halt, and lets the grants that were waiting run.
 //
 // Corresponds with POST /v1/tenants/{tenantId}/resume (the `ResumeTenant` operationId).
 func (c *Client) ResumeTenant(ctx context.Context, tenantID TenantID, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -10135,7 +10135,7 @@ type ClientWithResponsesInterface interface {
 
 	// ResumeInstallationWithResponse Resume work everywhere
 	//
-	// Ends a pause of everything, and the halt that follows a restore. Tenants paused one by one stay paused.
+	// Ends a pause of everything, and the halts that follow a restore, each tenant's included. Tenants paused one by one stay paused.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -10495,7 +10495,7 @@ type ClientWithResponsesInterface interface {
 
 	// ResumeTenantWithResponse Resume a tenant
 	//
-	// Lets the grants that were waiting run.
+	// Ends the tenant's pause and its halt, and lets the grants that were waiting run.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -14009,7 +14009,7 @@ func (c *ClientWithResponses) PauseInstallationWithResponse(ctx context.Context,
 
 // ResumeInstallationWithResponse Resume work everywhere
 //
-// Ends a pause of everything, and the halt that follows a restore. Tenants paused one by one stay paused.
+// Ends a pause of everything, and the halts that follow a restore, each tenant's included. Tenants paused one by one stay paused.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -14609,7 +14609,7 @@ func (c *ClientWithResponses) PauseTenantWithResponse(ctx context.Context, tenan
 
 // ResumeTenantWithResponse Resume a tenant
 //
-// Lets the grants that were waiting run.
+// Ends the tenant's pause and its halt, and lets the grants that were waiting run.
 //
 // Returns a wrapper object for the known response body format(s).
 //

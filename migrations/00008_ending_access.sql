@@ -1,4 +1,4 @@
--- Offboarding lasts, and a tenant can be halted by itself.
+-- Offboarding lasts, a restore is noticed, and a tenant can be halted by itself.
 
 -- +goose Up
 CALL stop_older_releases(8);
@@ -18,3 +18,30 @@ CREATE TABLE offboardings (
     PRIMARY KEY (tenant_id, principal_id)
 );
 CALL isolate_tenants('offboardings');
+
+-- Each replica's last sign of life. Unlike replicas it is logged, so a copy of the database shows its age.
+CREATE TABLE checkins (
+    replica  uuid        PRIMARY KEY,
+    -- The running database in which the row was written. A copy is another.
+    database text        NOT NULL,
+    seen_at  timestamptz NOT NULL
+);
+
+-- When a replica last found that all had been down, or that the database had gone back in time.
+ALTER TABLE installation ADD COLUMN outage_at timestamptz NOT NULL DEFAULT 'epoch';
+
+-- The extra sweep that follows an outage.
+ALTER TABLE sweeps ADD COLUMN early_at timestamptz;
+CREATE INDEX sweeps_early ON sweeps (early_at) WHERE early_at IS NOT NULL;
+
+-- What Azure has shown with our name or mark and without a record here. Each is announced once.
+CREATE TABLE unrecorded (
+    tenant_id uuid        NOT NULL,
+    -- A digest of the lower-cased ARM id and of when the object was made.
+    key       uuid        NOT NULL,
+    seen_at   timestamptz NOT NULL,
+    PRIMARY KEY (tenant_id, key)
+);
+CREATE INDEX unrecorded_by_age ON unrecorded (seen_at);
+CREATE INDEX tenants_halted ON tenants (tenant_id) WHERE halted;
+CALL isolate_tenants('unrecorded');

@@ -19,6 +19,18 @@ groups:
         annotations:
           summary: "{{ $value }} assignments are still in Azure after their end."
 
+      - alert: TenantryTenantHalted
+        expr: max(tenantry_tenants_halted) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} tenants are halted, since Azure has grants that the database lacks. It seems to have been restored."
+
+      - alert: TenantryUnrecordedObjects
+        expr: max(tenantry_objects_unrecorded) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} objects with this installation's name or mark, and no record, were found in the last day."
+
       - alert: TenantryServerErrors
         expr: |
           sum(rate(http_server_request_duration_seconds_count{http_route=~"/v1/.*", http_response_status_code=~"5.."}[5m]))

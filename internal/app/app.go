@@ -85,6 +85,12 @@ func (a *App) start(ctx context.Context, cfg config.Config, opts Options) (err e
 		return err
 	}
 
+	// Before any sweep or check can run, since an outage decides whether they repair.
+	if err := svc.presence.CheckIn(ctx); err != nil {
+		return err
+	}
+	a.onClose(func() error { svc.presence.CheckOut(); return nil })
+
 	a.work(context.WithoutCancel(ctx), svc)
 	if a.metrics != nil {
 		a.metrics.serve(metricsRoutes(tel), tel.Logger, a.fail)

@@ -15,6 +15,7 @@ import (
 	"github.com/tenantry/tenantry/internal/auth"
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/config"
+	"github.com/tenantry/tenantry/internal/drift"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/handlers"
 	"github.com/tenantry/tenantry/internal/handlers/edge"
@@ -34,7 +35,8 @@ type service struct {
 	verifier *auth.Verifier
 	planner  *kinds.Planner
 	*handlers.Server
-	pool *worker.Pool
+	pool     *worker.Pool
+	presence *drift.Presence
 	// background runs beside the pool, and so only on a replica with workers.
 	background []func(context.Context)
 
@@ -131,6 +133,10 @@ func (s *service) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.watchRules(ctx) })
 	group.Go(func() error { return s.watchSchema(ctx) })
+	group.Go(func() error {
+		worker.Every(ctx, drift.CheckInEvery, s.log, "checking in", s.presence.CheckIn)
+		return nil
+	})
 	if s.cfg.Workers > 0 {
 		group.Go(func() error { return s.pool.Run(ctx) })
 		for _, work := range s.background {

@@ -20,6 +20,7 @@ import (
 func (s *service) wireDrift() error {
 	d := s.driftService()
 	s.Drift = handlers.NewDrift(s.Core, d)
+	s.presence = d.Presence()
 	d.Register(s.pool.Workers, s.pool.Queues)
 	s.every(drift.CheckEvery, "checks", d.Checks())
 	s.every(d.ScheduleEvery(), "sweeps", d.Schedule)

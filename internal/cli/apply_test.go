@@ -207,3 +207,15 @@ func TestApplyStopsInAPausedTenantAndAtItsTimeout(t *testing.T) {
 	require.Equal(t, client.RequestStatusQueued, queued.Status)
 	require.Contains(t, idle.exits(4, "requests", "wait", *queued.ID, "--timeout", "50ms").stderr, "gave up after 50ms")
 }
+
+func TestAHaltedTenantIsShownAndStopsApply(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	admin, tenant := signIn(t, r, "admin").pipe(grant(1, "Reader")), rig.Tailspin.ID().String()
+	r.Halt(rig.Tailspin)
+	require.Regexp(t, `Halted\W+(true|yes)`, admin.ok("tenants", "show", tenant))
+	held := admin.requests(4, "apply", "-")[0]
+	require.Equal(t, "Halted", held.Waiting.Reason)
+	admin.ok("tenants", "resume", tenant)
+	admin.ok("requests", "wait", *held.ID)
+}

@@ -102,7 +102,7 @@ func (s *session) behindPerson(ctx context.Context, request client.Request) (boo
 // worker next takes it up. If it cannot look, it takes the request's word.
 func (s *session) stillPaused(ctx context.Context, tenantID client.GUID) bool {
 	tenant, err := client.Decode[client.Tenant](s.api.GetTenant(ctx, tenantID))
-	if err != nil || tenant.Paused {
+	if err != nil || tenant.Paused || orZero(tenant.Halted) {
 		return true
 	}
 	installation, err := client.Decode[client.Installation](s.api.GetInstallation(ctx))

@@ -23,7 +23,7 @@ type tenantsCommand struct {
 	Verify   tenantsVerify   `cmd:"" help:"Ask Azure what Tenantry can do in a tenant, and what is missing."`
 	Sweep    tenantsSweep    `cmd:"" help:"Compare what Tenantry looks after in a tenant with Azure."`
 	Pause    tenantsPause    `cmd:"" help:"Stop grants in a tenant. Removals and expiry go on."`
-	Resume   tenantsResume   `cmd:"" help:"Let a paused tenant's grants run."`
+	Resume   tenantsResume   `cmd:"" help:"Let a paused or halted tenant's grants run."`
 	Offboard tenantsOffboard `cmd:"" help:"Remove or release all that Tenantry looks after in a tenant."`
 	Remove   tenantsRemove   `cmd:"" help:"Unregister a tenant in which nothing is held."`
 }
@@ -40,10 +40,10 @@ type tenantArgument struct {
 	ID uuid.UUID `arg:"" help:"The tenant's id."`
 }
 
-const tenantHeader = "ID\tNAME\tACCESS\tSUBSCRIPTIONS\tPAUSED\tBACKLOG\tLABELS"
+const tenantHeader = "ID\tNAME\tACCESS\tSUBSCRIPTIONS\tPAUSED\tHALTED\tBACKLOG\tLABELS"
 
 func tenantRow(t client.Tenant) []any {
-	return []any{t.TenantID, t.DisplayName, t.Access, len(t.Subscriptions), t.Paused, t.Backlog, t.Labels}
+	return []any{t.TenantID, t.DisplayName, t.Access, len(t.Subscriptions), t.Paused, orZero(t.Halted), t.Backlog, t.Labels}
 }
 
 type tenantsList struct{ listing }
@@ -61,7 +61,7 @@ func (s *session) showTenant(response *http.Response, err error) error {
 	}
 	return s.show(t, func() {
 		s.fields("Tenant", t.TenantID, "Name", t.DisplayName, "Access", t.Access, "Credential", t.Credential, "Customer's", t.CustomerCredential,
-			"Location", t.Location, "Labels", t.Labels, "Paused", t.Paused, "Backlog", t.Backlog)
+			"Location", t.Location, "Labels", t.Labels, "Paused", t.Paused, "Halted", orZero(t.Halted), "Backlog", t.Backlog)
 		s.say("")
 		table(s, t.Subscriptions, "SUBSCRIPTION\tNAME\tSTATE\tWARNINGS", func(sub client.Subscription) []any {
 			if orZero(sub.Unreachable) {

@@ -102,6 +102,8 @@ const healthy = "Healthy"
 // health sums up what Azure last showed of a tenant.
 func health(t api.Tenant) string {
 	switch {
+	case t.Halted:
+		return "Halted"
 	case slices.ContainsFunc(t.Subscriptions, func(s api.Subscription) bool { return s.Unreachable }):
 		return "Unreachable"
 	case t.Paused:

@@ -238,3 +238,13 @@ func TestEveryPage(t *testing.T) {
 		require.NotEmpty(t, r.Sim.Calls())
 	})
 }
+
+func TestAHaltedTenantIsShown(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	r.Halt(rig.Tailspin)
+	admin := signIn(t, r, "admin")
+	for _, page := range []string{"/tenants", "/tenants/" + rig.Tailspin.ID().String()} {
+		require.Contains(t, admin.page(page), "Halted")
+	}
+}

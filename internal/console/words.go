@@ -31,7 +31,7 @@ func tone[S ~string](status S) string {
 	switch strings.ToLower(string(status)) {
 	case "succeeded", "approved", "healthy", "enabled":
 		return "good"
-	case "failed", "refused", "unreachable":
+	case "failed", "refused", "unreachable", "halted":
 		return "bad"
 	case "awaitingapproval", "awaitingcustomer", "paused", "drifted", "warnings":
 		return "warn"

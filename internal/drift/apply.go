@@ -54,6 +54,9 @@ func (s *Service) apply(ctx context.Context, findings []*finding, decide func(*c
 		for _, a := range c.recoveries {
 			s.logUnsubmitted(ctx, a, s.Intake.Recover(ctx, a))
 		}
+		if tenant := c.Tenant(chunk[0].ID.Tenant); tenant != nil && tenant.Halted {
+			continue // they fall due again
+		}
 		for _, a := range c.repairs {
 			if err := s.repair(ctx, a); err != nil {
 				return err
@@ -85,14 +88,23 @@ func (c *change) compare(f *finding, a *governance.Assignment) {
 	if a.Auxiliary {
 		return
 	}
-	has := len(a.Drift) > 0
+	has, repairable := len(a.Drift) > 0, a.OnDrift == api.OnDriftRepair && a.Ours()
 	switch {
+	case has && !had && repairable && !a.KnownGoodAt().After(c.LastOutage()):
+		// It may have been changed on purpose, by a request that a restore has lost.
+		event := eventAbout(AssignmentDrifted, a)
+		event.Data.Reason = "It is not repaired, since it was first seen after an outage, when the database may have been restored."
+		c.Record(event)
 	case has && !had:
+		owed = true
 		c.announce(AssignmentDrifted, a)
 	case had && !has:
 		c.announce(AssignmentRecovered, a)
 	}
-	if has && (owed || !had) && a.OnDrift == api.OnDriftRepair && a.Ours() {
+	if !has && a.OnDrift == api.OnDriftRepair {
+		a.MatchedAt = c.Now()
+	}
+	if has && owed && repairable {
 		a.CheckAt, c.repairs = c.Now().Add(max(c.service.scaled(repairRetry), time.Second)), append(c.repairs, a)
 	}
 }
@@ -135,9 +147,13 @@ func pieceName(part *governance.Assignment) string {
 }
 
 func (c *change) announce(typ governance.EventType, a *governance.Assignment) {
+	c.Record(eventAbout(typ, a))
+}
+
+func eventAbout(typ governance.EventType, a *governance.Assignment) governance.Event {
 	event := a.Event(typ, nil)
 	event.Data.Actor, event.Data.Drift = sweeper.Actor(), a.Drift
-	c.Record(event)
+	return event
 }
 
 // repair submits the repair that an assignment is owed. It stays owed unless it is accepted or refused for good.

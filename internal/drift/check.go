@@ -110,7 +110,7 @@ func (s *Service) check(ctx context.Context, job *river.Job[checkJob]) error {
 		case f.mayCutOff():
 			// Only a sweep can tell whether this is drift, or the whole subscription's loss.
 			a.CheckAt = time.Time{}
-			c.Schedule(sweepJob{a.ID.Tenant, a.Scope.Container()}, &river.InsertOpts{Queue: sweepQueue, MaxAttempts: 1})
+			c.Schedule(sweepJob{Tenant: a.ID.Tenant, Container: a.Scope.Container()}, &river.InsertOpts{Queue: sweepQueue, MaxAttempts: 1})
 		default:
 			c.compare(f, a)
 			c.tellHolders(f, a)

@@ -31,6 +31,7 @@ const (
 	AssignmentUnverified    governance.EventType = "tenantry.assignment.unverified"
 	SubscriptionUnreachable governance.EventType = "tenantry.subscription.unreachable"
 	SubscriptionRecovered   governance.EventType = "tenantry.subscription.recovered"
+	AzureUnrecorded         governance.EventType = "tenantry.azure.unrecorded"
 	QuotaNear               governance.EventType = "tenantry.quota.near"
 )
 

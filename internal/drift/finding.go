@@ -35,13 +35,15 @@ type finding struct {
 	stray string
 	// unreachable says that its subscription, or its part of that, cannot be seen any more.
 	unreachable bool
+	// stoodWhileCutOff is what StoodWhileCutOff is to become.
+	stoodWhileCutOff bool
 }
 
 func (s *Service) findingsFor(assignments []*governance.Assignment) []*finding {
 	findings, now := make([]*finding, len(assignments)), time.Now()
 	for i, a := range assignments {
 		findings[i] = &finding{
-			Assignment: a, resource: kinds.ResourceOf(a.Resource), doubted: due(a.DoubtUntil, now),
+			Assignment: a, resource: kinds.ResourceOf(a.Resource), doubted: due(a.DoubtUntil, now), stoodWhileCutOff: a.StoodWhileCutOff,
 			lagging: a.ConfirmedAt.IsZero() && now.Sub(a.WrittenAt) < s.scaled(lagPatience),
 		}
 	}

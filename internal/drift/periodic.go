@@ -33,6 +33,8 @@ func (s *Service) ScheduleEvery() time.Duration { return min(s.SweepEvery/4, 10*
 type sweepJob struct {
 	Tenant    uuid.UUID   `json:"tenant"`
 	Container armid.Scope `json:"container"`
+	// Early says that it follows an outage, and so must not leave a restore unnoticed until the next.
+	Early bool `json:"early,omitzero"`
 }
 
 func (sweepJob) Kind() string { return "sweep" }
@@ -49,9 +51,9 @@ func (s *Service) Schedule(ctx context.Context) error {
 			return err
 		}
 		err = s.Store.UpdateDrift(ctx, store.Change{Tenants: []uuid.UUID{tenant}}, func(l store.DriftLedger) error {
-			if l.ClaimSweep(tenant, s.SweepEvery) {
+			if usual, early := l.ClaimSweep(tenant, s.SweepEvery), l.ClaimEarlySweep(tenant); usual || early {
 				for _, container := range containers {
-					l.Schedule(sweepJob{tenant, container}, new(once(sweepQueue)))
+					l.Schedule(sweepJob{tenant, container, early}, new(once(sweepQueue)))
 				}
 			}
 			return nil
@@ -84,6 +86,9 @@ func (w *sweepWorker) Work(ctx context.Context, job *river.Job[sweepJob]) error 
 		}
 		if unread := pass.report.Unread; len(unread) > 0 {
 			w.Logger.WarnContext(ctx, "a sweep could not read everything", "tenant", tenant.ID, "scope", unread[0].Scope, "error", unread[0].Message)
+		}
+		if age := time.Since(job.CreatedAt); err == nil && job.Args.Early && pass.rolesUnread && age < w.SweepEvery {
+			return river.JobSnooze(max(w.scaled(backOff), age/2))
 		}
 	}
 	if problem := governance.AsProblem(err); ctx.Err() != nil || (problem.Passing()) {

@@ -114,12 +114,17 @@ func (w *sweep) markShutOut(ctx context.Context, route []*batch) {
 	}
 }
 
-// mayCutOff reports whether it is the news that a delegation has gone or changed, which can take a subscription out of
-// reach. One that is to be repaired is drift all the same.
-func (f *finding) mayCutOff() bool {
-	delegation := f.Resource == armid.RegistrationAssignment || f.Resource == armid.RegistrationDefinition
-	return delegation && f.read && f.wrong() && !f.excused() && len(f.Drift) == 0 && f.OnDrift != api.OnDriftRepair
+func (f *finding) isDelegation() bool {
+	return f.Resource == armid.RegistrationAssignment || f.Resource == armid.RegistrationDefinition
 }
+
+// revoked reports whether it is a delegation that has gone or changed. One that is to be repaired is drift all the same.
+func (f *finding) revoked() bool {
+	return f.isDelegation() && f.read && f.wrong() && !f.excused() && f.OnDrift != api.OnDriftRepair
+}
+
+// mayCutOff reports whether it is the news that a delegation is revoked, which can take a subscription out of reach.
+func (f *finding) mayCutOff() bool { return f.revoked() && len(f.Drift) == 0 }
 
 // tellOfPart raises one event for a sweep in which assignments go out of reach, or come back, while their subscription stays in sight.
 func (w *sweep) tellOfPart(l store.DriftLedger, f *finding, typ governance.EventType, summary string) {
@@ -132,26 +137,46 @@ func (w *sweep) tellOfPart(l store.DriftLedger, f *finding, typ governance.Event
 
 // markCauses marks what Tenantry cannot read by its own route in any case. The customer's credential
 // still reads a delegation, but if its removal has cut something off, the subscription's event tells of it.
+//
+// The removal and the loss may be seen in different sweeps, and in either order.
 func (w *sweep) markCauses(findings []*finding) {
-	cutOff := slices.DeleteFunc(slices.Clone(findings), func(f *finding) bool { return !f.unreachable })
+	outOfReach := slices.DeleteFunc(slices.Clone(findings), func(f *finding) bool { return !f.unreachable })
 	for _, f := range findings {
+		was := f.Status == api.AssignmentStatusUnreachable
 		switch {
-		case w.reach == unknown && (f.unseen(w.site) || f.mayCutOff()):
-			f.unreachable = f.Status == api.AssignmentStatusUnreachable
 		case f.unseen(w.site):
-			f.unreachable = w.reach == lost
-		case f.unreachable || !f.mayCutOff():
-		case f.Status == api.AssignmentStatusUnreachable && slices.ContainsFunc(findings, func(other *finding) bool {
+			f.unreachable = w.reach == lost || (w.reach == unknown && was)
+		case f.unreachable || !f.isDelegation() || !f.read:
+		case w.reach == unknown:
+			if f.revoked() {
+				// It cannot be told yet whether this is drift.
+				f.unreachable, f.read = was, len(f.Drift) > 0
+			}
+		case !f.wrong():
+			// A loss that is news may have come just after the delegation was read.
+			cut, news := w.cutOff(f.Scope, outOfReach)
+			f.stoodWhileCutOff = cut && !news
+		case !f.revoked():
+		case was && slices.ContainsFunc(findings, func(other *finding) bool {
 			return !other.read && other.Status == f.Status && f.Scope.Contains(other.Scope)
 		}):
 			f.unreachable = true
-		case w.reach == lost:
-			// One that never let Tenantry in cuts nothing off.
-			f.unreachable = w.reachChanged || f.Status == api.AssignmentStatusUnreachable
 		default:
-			f.unreachable = slices.ContainsFunc(cutOff, func(other *finding) bool {
-				return f.Scope.Contains(other.Scope) && other.Status != api.AssignmentStatusUnreachable
-			})
+			cut, news := w.cutOff(f.Scope, outOfReach)
+			f.unreachable = cut && (was || !f.StoodWhileCutOff || (news && f.mayCutOff()))
 		}
 	}
+}
+
+// cutOff reports whether a scope, or something in it, is out of reach, and whether this sweep is the first to find that.
+func (w *sweep) cutOff(scope armid.Scope, outOfReach []*finding) (cut, news bool) {
+	if w.reach == lost {
+		return true, w.reachChanged
+	}
+	for _, other := range outOfReach {
+		if scope.Contains(other.Scope) {
+			cut, news = true, news || other.Status != api.AssignmentStatusUnreachable
+		}
+	}
+	return cut, news
 }

@@ -89,3 +89,60 @@ func TestWordOfARemovedDelegationLeadsToASweep(t *testing.T) {
 	becomes(t, r, delegation, api.AssignmentStatusUnreachable)
 	require.Empty(t, events(r, "assignment.drifted"))
 }
+
+func TestARevokedDelegationEndsUpUnreachableWhicheverReadFails(t *testing.T) {
+	t.Parallel()
+	subscription, group := rig.Fabrikam.Subscription(1), rig.Fabrikam.Group("rg-app")
+	for name, c := range map[string]struct{ scope, failing string }{
+		"the list of subscriptions":    {subscription, "/subscriptions?"},
+		"the delegation":               {subscription, "Microsoft.ManagedServices"},
+		"what it let Tenantry read":    {subscription, "Microsoft.Authorization"},
+		"a group's delegation":         {group, "Microsoft.ManagedServices"},
+		"what a group's let it read":   {group, "Microsoft.Authorization"},
+		"Tenantry's rights in a group": {group, "/permissions"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rig.Start(t)
+			delegation := standing(t, r, rig.Fabrikam.Delegate(c.scope, "Governance"))
+			if c.scope == group {
+				standing(t, r, rig.Fabrikam.Delegate(rig.Fabrikam.Group("rg-data"), "Data"))
+			}
+			standing(t, r, rig.Fabrikam.TagPolicy(group, "tags"))
+			object := r.Object(armid.RegistrationAssignment, delegation.AzureID)
+			r.Sim.Remove(delegation.AzureID)
+			r.Sim.AddFault(azuresim.Fault{URLContains: c.failing, Times: -1, Status: http.StatusServiceUnavailable})
+			sweep(r, rig.Fabrikam)
+			r.Sim.ClearFaults()
+			for range 2 {
+				report := sweep(r, rig.Fabrikam)
+				require.Equal(t, api.AssignmentStatusUnreachable, r.Admin.Assignment(delegation.ID).Status)
+				require.Equal(t, 3, report.Unreachable)
+			}
+			require.Equal(t, 1, told(r, "unreachable"))
+
+			r.Plant(string(object))
+			report := sweep(r, rig.Fabrikam)
+			require.Zero(t, report.Unreachable+report.Drifted)
+		})
+	}
+}
+
+func TestADelegationThatIsNotTheWayInDriftsOutOfReach(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	wayIn := standing(t, r, rig.Fabrikam.Delegate(rig.Fabrikam.Subscription(1), "Governance"))
+	input := rig.Fabrikam.Delegate(rig.Fabrikam.Subscription(1), "Support")
+	input.Delegation.Authorizations = []api.Authorization{{PrincipalID: rig.Home.User(1), RoleDefinitionID: rig.Reader}}
+	others := standing(t, r, input)
+	r.Sim.Remove(wayIn.AzureID)
+	for range 2 {
+		sweep(r, rig.Fabrikam)
+	}
+	r.Sim.Remove(others.AzureID)
+	for range 2 {
+		sweep(r, rig.Fabrikam)
+		requireDrift(t, r, others, "exists")
+	}
+	require.Equal(t, api.AssignmentStatusUnreachable, r.Admin.Assignment(wayIn.ID).Status)
+}

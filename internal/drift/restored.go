@@ -2,7 +2,6 @@ package drift
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,7 +25,8 @@ type Audit struct {
 	Unread []string
 }
 
-// AuditAll compares every tenant with Azure, and changes nothing.
+// AuditAll compares every tenant with Azure, and changes no assignment. What it finds unrecorded
+// is noticed as a sweep would, so that it halts nothing once the operator has resumed.
 func (s *Service) AuditAll(ctx context.Context) ([]Audit, error) {
 	tenants, err := s.Store.AllTenants(ctx, store.Everything)
 	if err != nil {
@@ -55,18 +55,14 @@ func (s *Service) audit(ctx context.Context, audit *Audit) error {
 	containers = append(containers, visible...)
 	slices.SortFunc(containers, func(a, b armid.Scope) int { return strings.Compare(a.Key(), b.Key()) })
 
-	// A subscription's listings also show what is above it, so this is weighed once all are read.
-	ours, recorded := map[string]string{}, map[string]bool{}
+	ours := s.newUnheld()
 	for _, container := range slices.CompactFunc(containers, armid.Scope.Equal) {
 		held, err := s.Store.HeldIn(ctx, audit.Tenant.ID, container)
 		if err != nil {
 			return err
 		}
-		r := s.readerOf(audit.Tenant, container, func(id armid.ID, azureID string, object json.RawMessage) {
-			if s.Planner.Recognises(id, object) {
-				ours[strings.ToLower(azureID)] = azureID
-			}
-		})
+		ours.except(held)
+		r := s.readerOf(audit.Tenant, container, ours.add)
 		findings := slices.DeleteFunc(s.findingsFor(held), func(f *finding) bool { return f.unseen(r.site) })
 		listed, err := r.survey(ctx, findings, auditedIn(container)...)
 		if err != nil {
@@ -76,27 +72,29 @@ func (s *Service) audit(ctx context.Context, audit *Audit) error {
 			audit.Unread = append(audit.Unread, fmt.Sprintf("%s in %s: %s", part.Resource, part.Scope, part.Message))
 		}
 		for _, f := range findings {
-			recorded[strings.ToLower(f.AzureID)] = true
 			audit.note(f)
 		}
 	}
-	for key, id := range ours {
-		if !recorded[key] {
-			audit.Unrecorded = append(audit.Unrecorded, id)
-		}
+	objects := ours.objects()
+	for _, o := range objects {
+		audit.Unrecorded = append(audit.Unrecorded, o.azureID)
 	}
-	slices.Sort(audit.Unrecorded)
-	return nil
+	return s.noticeUnrecorded(ctx, audit.Tenant.ID, objects)
 }
 
-// auditedIn returns the types that can be told to be ours, and exist in such a container.
+// recognisable are the types that can be told to be ours.
+var recognisable = append(
+	typesOf(governance.KindsWhere(func(kind *governance.Kind) bool { return !kind.RunsOnce && kind.Resource.Type != "" })), armid.DeploymentStack)
+
+// auditedIn returns those of them that exist in such a container.
 func auditedIn(container armid.Scope) []armid.Type {
-	lasting := typesOf(governance.KindsWhere(func(kind *governance.Kind) bool { return !kind.RunsOnce && kind.Resource.Type != "" }))
 	switch container.Level() {
 	case armid.Subscription:
-		return append(lasting, armid.DeploymentStack)
+		return recognisable
 	case armid.ManagementGroup:
-		return slices.DeleteFunc(lasting, func(typ armid.Type) bool { return typ == armid.RegistrationAssignment })
+		return slices.DeleteFunc(slices.Clone(recognisable), func(typ armid.Type) bool {
+			return typ == armid.RegistrationAssignment || typ == armid.DeploymentStack
+		})
 	default:
 		return []armid.Type{armid.RoleAssignment}
 	}

@@ -3,7 +3,9 @@ package drift
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -51,6 +53,9 @@ type sweep struct {
 	*Service
 	*reader
 	counted tally
+	ours    *unheld
+	// outage is when the last one was found.
+	outage time.Time
 
 	// reach is that of the tenant's own route, and reachChanged says that this sweep was the first to find it so.
 	reach        reach
@@ -60,11 +65,17 @@ type sweep struct {
 	report api.SweepReport
 	// throttled says that something was left unread for want of budget.
 	throttled bool
+	// rolesUnread says that the role assignments could not be listed, for a reason that may pass.
+	rolesUnread bool
 }
 
 func (s *Service) sweepOf(tenant *governance.Tenant, container armid.Scope) sweep {
-	counted := tally{}
-	return sweep{Service: s, reader: s.readerOf(tenant, container, counted.add), counted: counted, told: map[governance.EventType]*finding{}}
+	counted, ours := tally{}, s.newUnheld()
+	visit := func(id armid.ID, azureID string, object json.RawMessage) {
+		counted.add(id, azureID, object)
+		ours.add(id, azureID, object)
+	}
+	return sweep{Service: s, reader: s.readerOf(tenant, container, visit), counted: counted, ours: ours, told: map[governance.EventType]*finding{}}
 }
 
 func (w *sweep) run(ctx context.Context) error {
@@ -73,6 +84,10 @@ func (w *sweep) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if w.outage, err = w.Store.LastOutage(ctx); err != nil {
+		return err
+	}
+	w.ours.except(held)
 	findings := w.findingsFor(held)
 	census := []armid.Type{armid.RoleAssignment, armid.PolicyAssignment}
 	if w.container.Level() != armid.Subscription {
@@ -91,12 +106,19 @@ func (w *sweep) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// This comes first, since it may halt the repairs that follow.
+	if err := w.noticeUnrecorded(ctx, tenant.ID, w.ours.objects()); err != nil {
+		return err
+	}
 	if err := w.judgeReach(ctx, listed); err != nil {
 		return err
 	}
 	w.markCauses(findings)
 	w.report.Unread = unread(w.container, listed, findings)
 	w.throttled = slices.ContainsFunc(failures(listed, findings), func(f failure) bool { return isThrottled(f.err) })
+	w.rolesUnread = w.reach != lost && slices.ContainsFunc(failures(listed, nil), func(f failure) bool {
+		return f.typ == armid.RoleAssignment && !hasStatus(f.err, http.StatusForbidden, http.StatusNotFound)
+	})
 	if err := w.record(ctx, findings); err != nil {
 		return err
 	}
@@ -110,9 +132,9 @@ func (w *sweep) record(ctx context.Context, findings []*finding) error {
 	var news []*finding
 	pieces := false // they come first
 	for _, f := range findings {
-		switch settled := f.Status == api.AssignmentStatusActive && !f.ConfirmedAt.IsZero() && !f.wrong(); {
+		switch {
 		case f.unreachable && f.Status == api.AssignmentStatusUnreachable,
-			!f.unreachable && f.read && settled && (!pieces || len(f.Parts) == 0):
+			!f.unreachable && f.read && w.asRecorded(f) && (!pieces || len(f.Parts) == 0):
 			statuses[f] = f.Status
 		case f.read || f.unreachable || f.Status == api.AssignmentStatusUnreachable:
 			news, pieces = append(news, f), pieces || f.Auxiliary
@@ -123,13 +145,16 @@ func (w *sweep) record(ctx context.Context, findings []*finding) error {
 		if !f.unmoved(a) {
 			return
 		}
+		a.StoodWhileCutOff = f.stoodWhileCutOff
 		if a.Status == api.AssignmentStatusUnreachable && !f.unreachable && (f.read || (w.reach == seen && w.reachChanged)) {
 			a.Status = reachedStatus(a)
 			w.tellOfPart(c.DriftLedger, f, SubscriptionRecovered, "Assignments that were out of reach can be read again.")
 		}
 		switch {
 		case f.unreachable:
-			w.tellOfPart(c.DriftLedger, f, SubscriptionUnreachable, "The subscription can be seen, but the right to read some of its assignments has gone.")
+			if !f.read { // a revoked delegation may follow, in a later sweep, what it has cut off
+				w.tellOfPart(c.DriftLedger, f, SubscriptionUnreachable, "The subscription can be seen, but the right to read some of its assignments has gone.")
+			}
 			// Its drift is kept, so that it is not announced again.
 			a.Status, statuses[f] = api.AssignmentStatusUnreachable, api.AssignmentStatusUnreachable
 		case f.read && (!f.wrong() || !f.excused()):
@@ -151,6 +176,12 @@ func (w *sweep) record(ctx context.Context, findings []*finding) error {
 		}
 	}
 	return err
+}
+
+// asRecorded reports whether all is well with what was read, and its record says so already.
+func (w *sweep) asRecorded(f *finding) bool {
+	return f.Status == api.AssignmentStatusActive && !f.ConfirmedAt.IsZero() && !f.wrong() && f.stoodWhileCutOff == f.StoodWhileCutOff &&
+		(f.OnDrift != api.OnDriftRepair || f.KnownGoodAt().After(w.outage))
 }
 
 // failure is a read of one type that failed.

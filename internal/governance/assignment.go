@@ -50,6 +50,10 @@ type Assignment struct {
 	// WrittenAt is when ARM last acknowledged a write.
 	WrittenAt   time.Time `json:"writtenAt,omitzero"`
 	ConfirmedAt time.Time `json:"confirmedAt,omitzero"`
+	// MatchedAt is when Azure was seen to match one that asks for repair. Sweeps renew it only after an outage.
+	MatchedAt time.Time `json:"matchedAt,omitzero"`
+	// StoodWhileCutOff says that a delegation was intact while its scope was out of reach, so it is not Tenantry's way in.
+	StoodWhileCutOff bool `json:"stoodWhileCutOff,omitzero"`
 	// CheckAt is when it is next read back.
 	CheckAt time.Time `json:"checkAt,omitzero"`
 	// DoubtUntil is set while a write that got no answer may still land. It is
@@ -111,6 +115,15 @@ func (a *Assignment) Ours() bool {
 
 // InDoubt reports whether a write that got no answer may have landed, or may yet.
 func (a *Assignment) InDoubt() bool { return !a.DoubtUntil.IsZero() }
+
+// KnownGoodAt is the last time at which it is on record as written, asked for or matching Azure.
+func (a *Assignment) KnownGoodAt() time.Time {
+	times := []time.Time{a.WrittenAt, a.ConfirmedAt, a.MatchedAt}
+	for _, hold := range a.Holds {
+		times = append(times, hold.Since)
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
 
 // Latest returns the request, if any, that has the last word on what the
 // assignment will be: the last in line or, if none is, the last that awaits a person.

@@ -29,6 +29,7 @@ const (
 	TenantSaved         EventType = "tenantry.tenant.saved"
 	TenantDeleted       EventType = "tenantry.tenant.deleted"
 	TenantPaused        EventType = "tenantry.tenant.paused"
+	TenantHalted        EventType = "tenantry.tenant.halted"
 	TenantResumed       EventType = "tenantry.tenant.resumed"
 	TenantOffboarded    EventType = "tenantry.tenant.offboarded"
 	PrincipalOffboarded EventType = "tenantry.principal.offboarded"

@@ -37,6 +37,8 @@ type effects struct {
 	holdsTaken  []holdRow
 	holdsEnded  []governance.HoldID
 	statements  []statement
+	// skipsEvents moves the events' numbers on before any is written.
+	skipsEvents bool
 }
 
 func (e *effects) add(more *effects) {
@@ -46,6 +48,7 @@ func (e *effects) add(more *effects) {
 	e.holdsTaken = append(e.holdsTaken, more.holdsTaken...)
 	e.holdsEnded = append(e.holdsEnded, more.holdsEnded...)
 	e.statements = append(e.statements, more.statements...)
+	e.skipsEvents = e.skipsEvents || more.skipsEvents
 }
 
 type statement struct {

@@ -59,6 +59,7 @@ func (s *Store) Tidy(ctx context.Context) error {
 	_, err := s.pool.Exec(ctx, `
 		DELETE FROM idempotency_keys WHERE created_at < now() - interval '7 days';
 		DELETE FROM budgets WHERE key IN (SELECT key FROM budgets WHERE as_of < now() - interval '1 day' FOR UPDATE SKIP LOCKED);
+		DELETE FROM checkins WHERE seen_at < now() - interval '1 day';
 		DELETE FROM replicas WHERE seen_at < now() - interval '1 day'`)
 	return classify(err)
 }

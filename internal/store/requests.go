@@ -84,13 +84,15 @@ type Backlog struct {
 	// Overdue counts the assignments that should have expired and still stand.
 	Overdue int64
 	Drifted int64
+	// Halted counts tenants, and Unrecorded the objects that were first seen in the last day.
+	Halted, Unrecorded int64
 }
 
 // Backlog measures the unfinished work.
 func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	return one(ctx, s, Everything, func(row pgx.CollectableRow) (backlog Backlog, err error) {
 		var oldest *uuid.UUID
-		if err = row.Scan(&backlog.Requests, &oldest, &backlog.Overdue, &backlog.Drifted); oldest != nil {
+		if err = row.Scan(&backlog.Requests, &oldest, &backlog.Overdue, &backlog.Drifted, &backlog.Halted, &backlog.Unrecorded); oldest != nil {
 			backlog.OldestAge = time.Since(time.Unix(oldest.Time().UnixTime()))
 		}
 		return backlog, err
@@ -98,5 +100,7 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 		(SELECT count(*) FROM requests WHERE status IN ('Queued', 'Running')),
 		least((SELECT id FROM requests WHERE status = 'Queued' ORDER BY id LIMIT 1), (SELECT id FROM requests WHERE status = 'Running' ORDER BY id LIMIT 1)),
 		(SELECT count(*) FROM assignments WHERE expires_at < now() - $1::interval AND due_at IS NOT NULL),
-		(SELECT count(*) FROM assignments WHERE status = 'Drifted')`, governance.OverdueAfter)
+		(SELECT count(*) FROM assignments WHERE status = 'Drifted'),
+		(SELECT count(*) FROM tenants WHERE halted),
+		(SELECT count(*) FROM unrecorded WHERE seen_at > now() - interval '1 day')`, governance.OverdueAfter)
 }

@@ -42,14 +42,19 @@ const sweepDue = "(due_at <= now() OR due_at > clock_timestamp() + $1::interval)
 func (s *Store) DueSweeps(ctx context.Context, every time.Duration, limit int) ([]uuid.UUID, error) {
 	batch := Everything.batch()
 	batch.Queue(`
-		INSERT INTO sweeps SELECT tenant_id, now() + random() * $1::interval FROM tenants t
+		INSERT INTO sweeps (tenant_id, due_at) SELECT tenant_id, now() + random() * $1::interval FROM tenants t
 		WHERE NOT EXISTS (SELECT FROM sweeps s WHERE s.tenant_id = t.tenant_id) ORDER BY tenant_id ON CONFLICT DO NOTHING`, every)
-	return send(ctx, s, batch, pgx.RowTo[uuid.UUID], "SELECT tenant_id FROM sweeps WHERE "+sweepDue+" ORDER BY due_at LIMIT $2", []any{every, limit})
+	return send(ctx, s, batch, pgx.RowTo[uuid.UUID], "SELECT tenant_id FROM sweeps WHERE "+sweepDue+" OR early_at <= now() ORDER BY due_at LIMIT $2", []any{every, limit})
 }
 
 // ClaimSweep reports whether the tenant's sweep is still due, and if so plans the next.
 func (l DriftLedger) ClaimSweep(tenant uuid.UUID, every time.Duration) bool {
 	return l.alters("UPDATE sweeps SET due_at = now() + $1::interval WHERE tenant_id = $2 AND "+sweepDue, every, tenant)
+}
+
+// ClaimEarlySweep reports whether the sweep that follows an outage is still due. The tenant keeps its usual time.
+func (l DriftLedger) ClaimEarlySweep(tenant uuid.UUID) bool {
+	return l.alters("UPDATE sweeps SET early_at = NULL WHERE tenant_id = $1 AND early_at <= now()", tenant)
 }
 
 // SetUnreachable notes whether a subscription can be seen, and reports whether that is news. A loss

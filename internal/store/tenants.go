@@ -118,12 +118,10 @@ func (s *Store) Installation(ctx context.Context) (api.Installation, error) {
 // Pause makes grants wait in every tenant.
 func (l TenantLedger) Pause() { l.all.exec("UPDATE installation SET paused = true") }
 
-// Halt stops all writes to Azure after a restore, removals included. It also moves
-// the events' numbers past any that were lost, or a reader would skip the new ones:
-// to the microseconds since 1970, which no earlier life of the database has reached.
+// Halt stops all writes to Azure after a restore, removals included. It also does what SkipLostEvents does.
 func (l TenantLedger) Halt() {
 	l.all.exec("UPDATE installation SET halted = true")
-	l.all.exec(`SELECT setval(s, greatest(nextval(s), (extract(epoch FROM now()) * 1e6)::bigint)) FROM pg_get_serial_sequence('events', 'sequence') s`)
+	l.all.skipsEvents = true
 }
 
 // Resume ends a pause and a halt.

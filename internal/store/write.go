@@ -186,7 +186,7 @@ func (b *book) writeHolds(batch *pgx.Batch) {
 
 // writeEvents comes last, because the lock that orders the log is held from here to the commit.
 func (b *book) writeEvents(batch *pgx.Batch, settled []string) {
-	if len(b.events) == 0 && len(settled) == 0 {
+	if len(b.events) == 0 && len(settled) == 0 && !b.skipsEvents {
 		return
 	}
 	var tenants [][16]byte
@@ -205,6 +205,9 @@ func (b *book) writeEvents(batch *pgx.Batch, settled []string) {
 		}
 	}
 	batch.Queue("SELECT pg_notify($1, unnest($2::text[])), pg_advisory_xact_lock($3)", noticeChannel, notices, eventLock)
+	if b.skipsEvents { // under the lock, so that no other writer takes a number in between
+		batch.Queue(`SELECT setval(s, greatest(nextval(s), (extract(epoch FROM now()) * 1e6)::bigint)) FROM pg_get_serial_sequence('events', 'sequence') s`)
+	}
 	batch.Queue(`
 		INSERT INTO events (time, tenant_id, type, subject, data)
 		SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::json[])`, b.now, tenants, types, subjects, data)

@@ -2,6 +2,7 @@ package tenants
 
 import (
 	"context"
+	"errors"
 
 	"github.com/google/uuid"
 
@@ -11,12 +12,12 @@ import (
 	"github.com/tenantry/tenantry/internal/store"
 )
 
-// SetPaused stops or resumes grants in one tenant. Removals flow either way.
+// SetPaused stops or resumes grants in one tenant. Removals flow either way. Resuming also ends its halt.
 func (s *Service) SetPaused(ctx context.Context, caller governance.Caller, id uuid.UUID, paused bool) (api.Tenant, error) {
 	var after *governance.Tenant
 	err := s.manage(ctx, caller, id, func(l store.TenantLedger, tenant *governance.Tenant) error {
-		if after = tenant; tenant.Paused != paused {
-			tenant.Paused = paused
+		if after = tenant; tenant.Paused != paused || (tenant.Halted && !paused) {
+			tenant.Paused, tenant.Halted = paused, tenant.Halted && paused
 			l.Record(tenantEvent(map[bool]governance.EventType{true: governance.TenantPaused, false: governance.TenantResumed}[paused], caller, tenant))
 		}
 		return nil
@@ -30,7 +31,7 @@ func (s *Service) SetPaused(ctx context.Context, caller governance.Caller, id uu
 	return s.view(ctx, after)
 }
 
-// SetAllPaused stops or resumes grants everywhere. Resuming also ends the halt after a restore.
+// SetAllPaused stops or resumes grants everywhere. Resuming also ends every halt after a restore.
 func (s *Service) SetAllPaused(ctx context.Context, caller governance.Caller, paused bool) (api.Installation, error) {
 	if !s.Rules.Rules().Tenants(caller, auth.ManageTenants).All {
 		return api.Installation{}, governance.Refuse(governance.Forbidden, "", "Forbidden", "This needs the right %q in all tenants.", auth.ManageTenants)
@@ -47,12 +48,34 @@ func (s *Service) SetAllPaused(ctx context.Context, caller governance.Caller, pa
 		return nil
 	})
 	if err == nil && !paused {
-		err = s.wake(ctx, store.Everything)
+		err = errors.Join(s.endHalts(ctx, caller), s.wake(ctx, store.Everything))
 	}
 	if err != nil {
 		return api.Installation{}, err
 	}
 	return s.Store.Installation(ctx)
+}
+
+// endHalts resumes the tenants that are halted. One that an operator has paused stays paused.
+func (s *Service) endHalts(ctx context.Context, caller governance.Caller) error {
+	halted, err := s.Store.HaltedTenants(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range halted {
+		err := s.Store.UpdateTenant(ctx, id, func(l store.TenantLedger) error {
+			if tenant := l.Tenant(id); tenant != nil && tenant.Halted {
+				if tenant.Halted = false; !tenant.Paused {
+					l.Record(tenantEvent(governance.TenantResumed, caller, tenant))
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // wake has the requests that waited for an operator taken up again.

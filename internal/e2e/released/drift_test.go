@@ -9,6 +9,7 @@ import (
 )
 
 func driftIsRepairedWhereAskedFor(e estate) {
+	e.sweep(home) // the upgrade was an outage, after which only what has been seen to match is repaired
 	e.Sim.Remove(e.assignment("repair").AzureID)
 	e.sweep(home)
 	rig.Eventually(e.t, "the grant is back", func() bool { return len(e.grantsTo(home.User(30))) == 1 })

@@ -15,6 +15,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/config"
+	"github.com/tenantry/tenantry/internal/store"
 )
 
 // RolesOf returns the GUIDs of the roles that Azure gives a principal.
@@ -33,7 +34,16 @@ func (r *Rig) Pause(t Tenant) {
 	As[api.Tenant](r.Admin.Do(http.MethodPost, t.Path()+"/pause", nil), http.StatusOK)
 }
 
-// Resume ends a tenant's pause.
+// Halt marks a tenant as a sweep does when it notices a restore.
+func (r *Rig) Halt(t Tenant) {
+	r.t.Helper()
+	require.NoError(r.t, r.App.Store().UpdateTenant(r.t.Context(), t.ID(), func(l store.TenantLedger) error {
+		l.Tenant(t.ID()).Halted = true
+		return nil
+	}))
+}
+
+// Resume ends a tenant's pause and its halt.
 func (r *Rig) Resume(t Tenant) {
 	As[api.Tenant](r.Admin.Do(http.MethodPost, t.Path()+"/resume", nil), http.StatusOK)
 }
