@@ -56,6 +56,7 @@ type Sandbox struct {
 	temporary bool
 	// postgresLife ends, with the cause, if Postgres dies.
 	postgresLife context.Context
+	postgresDied context.CancelCauseFunc
 	close        func() error
 }
 
@@ -70,6 +71,7 @@ func Start(ctx context.Context, opts Options) (*Sandbox, error) {
 		return nil, err
 	}
 	s := &Sandbox{Dir: dir, ConfigFile: filepath.Join(dir, "tenantry.yaml"), temporary: opts.Dir == ""}
+	s.postgresLife, s.postgresDied = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(s.stop)
 	if err := s.start(ctx, opts); err != nil {
 		return nil, errors.Join(err, s.Close(), s.removeFiles())
@@ -102,8 +104,6 @@ func (s *Sandbox) start(ctx context.Context, opts Options) error {
 
 // startParts starts the simulator and the database side by side.
 func (s *Sandbox) startParts(ctx context.Context, opts Options) error {
-	var died context.CancelCauseFunc
-	s.postgresLife, died = context.WithCancelCause(context.Background())
 	var parts errgroup.Group
 	parts.Go(func() (err error) {
 		sim := azuresim.Options{CatalogDir: opts.Catalog, Customers: opts.Customers, Subscriptions: opts.Subscriptions, Latency: opts.Latency}
@@ -115,7 +115,7 @@ func (s *Sandbox) startParts(ctx context.Context, opts Options) error {
 	})
 	if opts.DatabaseURL == "" {
 		parts.Go(func() (err error) {
-			s.Postgres, err = embeddedpg.Start(ctx, embeddedpg.Options{Dir: s.Dir, Offline: opts.Offline, NoSync: opts.NoSync, OnDeath: died})
+			s.Postgres, err = embeddedpg.Start(ctx, embeddedpg.Options{Dir: s.Dir, Offline: opts.Offline, NoSync: opts.NoSync, OnDeath: s.postgresDied})
 			return err
 		})
 	}
