@@ -45,3 +45,9 @@ CREATE TABLE unrecorded (
 CREATE INDEX unrecorded_by_age ON unrecorded (seen_at);
 CREATE INDEX tenants_halted ON tenants (tenant_id) WHERE halted;
 CALL isolate_tenants('unrecorded');
+
+-- The console's sessions that were signed out of. Their cookies would otherwise work until their hour ends.
+CREATE TABLE sign_outs (
+    session_id uuid        PRIMARY KEY,
+    at         timestamptz NOT NULL DEFAULT now()
+);

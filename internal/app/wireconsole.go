@@ -11,7 +11,7 @@ func (s *service) wireConsole() error {
 		return nil
 	}
 	pages, err := console.New(console.Options{
-		API: s.Server, PublicURL: s.cfg.PublicURL, Entra: s.cfg.Auth, Logger: s.log,
+		API: s.Server, Store: s.Store, PublicURL: s.cfg.PublicURL, Entra: s.cfg.Auth, Logger: s.log,
 		ClientID: cfg.ClientID, ClientSecret: cfg.ClientSecret, Tenants: cfg.TenantIDs, SessionKey: cfg.SessionKey.Bytes(),
 		Limiter: edge.NewLimiter(s.cfg.Limits.RatePerSecond, s.cfg.Limits.Burst),
 		Refused: s.refused,

@@ -23,6 +23,7 @@ import (
 	"github.com/tenantry/tenantry/internal/cache"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/handlers/edge"
+	"github.com/tenantry/tenantry/internal/store"
 )
 
 // Path is where the console must be mounted.
@@ -34,6 +35,8 @@ const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self';
 // Options configures the console. Only ClientSecret may be left out.
 type Options struct {
 	API api.StrictServerInterface
+	// Store is only for sessions.
+	Store *store.Store
 	// PublicURL is the address at which browsers reach the service.
 	PublicURL string
 	// Entra gives the authority and its certificates.

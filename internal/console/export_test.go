@@ -5,7 +5,10 @@ import (
 	"net/http/httptest"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/store"
 )
 
 // Session returns the cookies of a session that the simulator's users cannot give.
@@ -15,6 +18,6 @@ func Session(key []byte, caller governance.Caller, until time.Time) ([]*http.Coo
 		return nil, err
 	}
 	w := httptest.NewRecorder()
-	err = sessionCookie.set(j, w, caller, until)
+	err = sessionCookie.set(j, w, store.Session{ID: uuid.New(), Caller: caller, Began: time.Now()}, until)
 	return w.Result().Cookies(), err
 }

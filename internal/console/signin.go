@@ -23,13 +23,10 @@ import (
 )
 
 const (
-	// sessionLife bounds how long a role or group that was taken away still counts, much as an access token's life does.
-	sessionLife = time.Hour
 	attemptLife = 10 * time.Minute
 	maxNext     = 1000
 
-	sessionCookie cookie[governance.Caller] = "session"
-	attemptCookie cookie[attempt]           = "sign-in"
+	attemptCookie cookie[attempt] = "sign-in"
 )
 
 // attempt is a sign-in that has gone to Entra and not yet come back.
@@ -98,7 +95,7 @@ func (v *visit) callback() error {
 		v.Logger.WarnContext(v.ctx, "a console sign-in failed", "error", err)
 		return notSignedIn("Entra did not confirm a user of a tenant that may sign in here. The service's log says why.")
 	}
-	if err := sessionCookie.set(v.cookies, v.w, caller, time.Now().Add(sessionLife)); err != nil {
+	if err := v.beginSession(caller); err != nil {
 		return err
 	}
 	return v.redirect(a.Next)
@@ -144,19 +141,6 @@ func (c *console) holder(ctx context.Context, raw, nonce string) (none governanc
 		return none, errors.New("the ID token has another sign-in's nonce")
 	}
 	return claims.Caller()
-}
-
-func (v *visit) signOut() error {
-	sessionCookie.clear(v.cookies, v.w)
-	return v.redirect(Path + "/signed-out")
-}
-
-// session returns who is signed in, or the zero caller.
-func (c *console) session(r *http.Request) governance.Caller {
-	if caller, ok := sessionCookie.get(c.cookies, r); ok && slices.Contains(c.Tenants, caller.TenantID) {
-		return caller
-	}
-	return governance.Caller{}
 }
 
 func notSignedIn(detail string) error {

@@ -124,3 +124,46 @@ func TestOnlyConfiguredTenantsSignIn(t *testing.T) {
 	requireSignedOut(t, v)
 	requireSignedOut(t, holding(t, r, requester, time.Hour))
 }
+
+// copyOf returns another browser with the same cookies, at a replica of its own choosing.
+func copyOf(t *testing.T, r *rig.Rig, v *visitor, replica string) *visitor {
+	other := anonymous(t, r)
+	other.base = replica + "/console"
+	for _, cookie := range v.Jar.Cookies(v.site()) {
+		cookie.Path = "/"
+		other.Jar.SetCookies(other.site(), []*http.Cookie{cookie})
+	}
+	other.staying().page("/")
+	return other
+}
+
+func TestSigningOutEndsEveryCopyOfThatSession(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.NoWorkers)
+	request := r.As("requester").Submit(tailspin.Grant(tailspin.Group("rg-app"), uuid.New(), rig.Contributor))
+	v, otherSession := signIn(t, r, "approver"), signIn(t, r, "approver")
+	copied := copyOf(t, r, v, r.Replica().URL())
+
+	v.post("/sign-out", nil)
+	requireSignedOut(t, copied)
+	require.Equal(t, http.StatusUnauthorized, copied.post("/requests/"+request.ID+"/approve", url.Values{"planHash": {request.Plan.Hash}}).status)
+	require.Equal(t, api.RequestStatusAwaitingApproval, r.Admin.Request(request.ID).Status)
+
+	replaced := copyOf(t, r, otherSession, r.Info.API)
+	otherSession.page("/sign-in?login_hint=requester")
+	requireSignedOut(t, replaced)
+}
+
+func TestOffboardingEndsTheSessionsThatHadBegun(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.NoWorkers)
+	leaver, stayer := signIn(t, r, "requester").staying(), signIn(t, r, "approver").staying()
+	offboard := "/v1/principals/" + requester.ObjectID.String() + "/offboard"
+	require.Equal(t, http.StatusOK, r.Admin.Do(http.MethodPost, offboard+"?dryRun=true", nil).Status)
+	leaver.page("/")
+
+	require.Equal(t, http.StatusAccepted, r.Admin.Do(http.MethodPost, offboard, nil).Status)
+	requireSignedOut(t, leaver)
+	stayer.page("/")
+	signIn(t, r, "requester").staying().page("/")
+}

@@ -34,11 +34,12 @@ const (
 type visit struct {
 	*console
 	directory
-	ctx    context.Context
-	w      http.ResponseWriter
-	r      *http.Request
-	caller governance.Caller
-	rights []api.Entitlement
+	ctx     context.Context
+	w       http.ResponseWriter
+	r       *http.Request
+	session uuid.UUID
+	caller  governance.Caller
+	rights  []api.Entitlement
 	// problem is shown on the page, and gives it its status.
 	problem *governance.Problem
 }
@@ -48,9 +49,8 @@ type page func(*visit) error
 // open serves a page to anyone who is within the limits.
 func (c *console) open(show page) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{console: c, w: w, r: r, caller: c.session(r)}
-		v.people = map[uuid.UUID]string{v.caller.ObjectID: v.caller.Name}
-		v.ctx = edge.WithCaller(r.Context(), v.caller)
+		v := &visit{console: c, w: w, r: r, ctx: r.Context()}
+		v.people = map[uuid.UUID]string{}
 		err := v.admit()
 		if err == nil {
 			err = show(v)
@@ -80,7 +80,11 @@ func (c *console) signedIn(show page) http.HandlerFunc {
 }
 
 func (v *visit) admit() error {
-	if err := v.Limiter.Take(v.caller.Principal, v.r.RemoteAddr); err != nil {
+	session := v.sessionIn(v.r)
+	if err := v.Limiter.Take(session.Caller.Principal, v.r.RemoteAddr); err != nil {
+		return err
+	}
+	if err := v.resume(session); err != nil {
 		return err
 	}
 	if v.origins.Check(v.r) != nil {

@@ -54,12 +54,13 @@ func (s *Store) Recall(ctx context.Context, key Key) (results []string, found bo
 	return results, true, nil
 }
 
-// Tidy deletes keys after seven days, and what is left of idle buckets and dead replicas.
+// Tidy deletes keys after seven days, and what is left of idle buckets, dead replicas and expired sessions.
 func (s *Store) Tidy(ctx context.Context) error {
 	_, err := s.pool.Exec(ctx, `
 		DELETE FROM idempotency_keys WHERE created_at < now() - interval '7 days';
 		DELETE FROM budgets WHERE key IN (SELECT key FROM budgets WHERE as_of < now() - interval '1 day' FOR UPDATE SKIP LOCKED);
 		DELETE FROM checkins WHERE seen_at < now() - interval '1 day';
+		DELETE FROM sign_outs WHERE at < now() - interval '1 day';
 		DELETE FROM replicas WHERE seen_at < now() - interval '1 day'`)
 	return classify(err)
 }
