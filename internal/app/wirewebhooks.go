@@ -21,6 +21,7 @@ func (s *service) wireWebhooks() error {
 		river.AddWorker(s.pool.Workers, outbound)
 		s.pool.Queues[webhooks.Queue] = webhooks.QueueConfig
 	}
+	s.Intake.ForLeavers = append(s.Intake.ForLeavers, outbound.EndForLeaver)
 	inbound := &webhooks.Inbound{Hooks: map[string]webhooks.Hook{}, Intake: s.Intake, Verifier: s.verifier}
 	for name, hook := range s.cfg.Hooks {
 		inbound.Hooks[name] = webhooks.Hook{

@@ -27,9 +27,9 @@ type (
 	decision func(store.RolloutLedger, *store.Rollout) (*store.Rollout, error)
 )
 
-// decide runs one decision under the rollout's lock, so that racing decisions have one outcome.
+// decide applies a decision once, if its caller may make it.
 func (s *Service) decide(ctx context.Context, call Call, may permission, do decision) (*store.Rollout, error) {
-	return s.once(ctx, call.Key, func() (answer *store.Rollout, err error) {
+	return s.once(ctx, call.Key, func() (*store.Rollout, error) {
 		seen, err := s.Get(ctx, call.Caller, call.Rollout)
 		if err != nil {
 			return nil, err
@@ -44,25 +44,30 @@ func (s *Service) decide(ctx context.Context, call Call, may permission, do deci
 			}
 			return nil, refusal
 		}
-		err = s.Store.UpdateRollout(ctx, store.Change{Tenants: []uuid.UUID{seen.Tenant}}, func(l store.RolloutLedger) (err error) {
-			r := l.LockRollout(call.Rollout)
-			// A requester who has left a group gets nothing more through it by steering.
-			if call.Caller.Principal == r.Caller.Principal {
-				r.Caller = call.Caller
-			}
-			if answer, err = do(l, r); err != nil {
-				return err
-			}
-			r.Revision++
-			l.PutRollout(r)
-			if save(l, r); !final(r) {
-				wake(l, r)
-			}
-			l.Remember(call.Key, answer.ID.String())
-			return nil
-		})
-		return answer, err
+		return s.apply(ctx, call, seen.Tenant, do)
 	})
+}
+
+// apply runs one decision under the rollout's lock, so that racing decisions have one outcome. The tenant is the rollout's.
+func (s *Service) apply(ctx context.Context, call Call, tenant uuid.UUID, do decision) (answer *store.Rollout, err error) {
+	err = s.Store.UpdateRollout(ctx, store.Change{Tenants: []uuid.UUID{tenant}}, func(l store.RolloutLedger) (err error) {
+		r := l.LockRollout(call.Rollout)
+		// A requester who has left a group gets nothing more through it by steering.
+		if call.Caller.Principal == r.Caller.Principal {
+			r.Caller = call.Caller
+		}
+		if answer, err = do(l, r); err != nil {
+			return err
+		}
+		r.Revision++
+		l.PutRollout(r)
+		if save(l, r); !final(r) {
+			wake(l, r)
+		}
+		l.Remember(call.Key, answer.ID.String())
+		return nil
+	})
+	return answer, err
 }
 
 // mayControl lets in the rollout's requester, and whoever may cancel all of its requests.

@@ -120,6 +120,13 @@ func (s *Store) Rollouts(ctx context.Context, status api.RolloutStatus, page Pag
 	return newestFirst(ctx, s, q, page, scanRollout, selectRollouts, "id", func(r *Rollout) uuid.UUID { return r.ID.Key })
 }
 
+// UnfinishedRolloutsOf returns the rollouts that have not ended and whose requester has this object id.
+func (s *Store) UnfinishedRolloutsOf(ctx context.Context, requester uuid.UUID) ([]*Rollout, error) {
+	q := searchIn(Everything)
+	q.where(true, "status NOT IN ('Succeeded', 'Failed', 'Canceled') AND content->'caller'->>'objectId' = $%d", requester.String())
+	return find(ctx, s, q, scanRollout, selectRollouts, "id", 1<<31)
+}
+
 // RolloutWithin reports whether v sees every tenant of a rollout.
 func (s *Store) RolloutWithin(ctx context.Context, id governance.RolloutID, v Visible) (bool, error) {
 	if v.all {

@@ -184,9 +184,14 @@ func (s *Service) Replay(ctx context.Context, caller governance.Caller, id gover
 // Delete ends a webhook.
 func (s *Service) Delete(ctx context.Context, caller governance.Caller, id governance.WebhookID) error {
 	w, err := s.find(ctx, caller, id)
-	if err == nil {
-		_, err = s.commit(ctx, caller, store.Key{}, Deleted, outcome{webhook: w}, func(l store.WebhookLedger) { l.DeleteWebhook(id) })
+	if err != nil {
+		return err
 	}
+	return s.delete(ctx, caller, w)
+}
+
+func (s *Service) delete(ctx context.Context, by governance.Caller, w *store.Webhook) error {
+	_, err := s.commit(ctx, by, store.Key{}, Deleted, outcome{webhook: w}, func(l store.WebhookLedger) { l.DeleteWebhook(w.ID) })
 	return err
 }
 
@@ -248,13 +253,17 @@ func (s *Service) oversees(caller governance.Caller) bool {
 	return s.Rules.Rules().Tenants(caller, auth.ManageTenants).All
 }
 
+func (s *Service) sees(caller governance.Caller, w *store.Webhook) bool {
+	return !s.Rules.Rules().Tenants(caller).IsEmpty() && (w.Owner.Principal == caller.Principal || s.oversees(caller))
+}
+
 // find returns a webhook that the caller may see.
 func (s *Service) find(ctx context.Context, caller governance.Caller, id governance.WebhookID) (*store.Webhook, error) {
 	w, err := s.Store.Webhook(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if w == nil || s.Rules.Rules().Tenants(caller).IsEmpty() || w.Owner.Principal != caller.Principal && !s.oversees(caller) {
+	if w == nil || !s.sees(caller, w) {
 		return nil, errNoWebhook
 	}
 	return w, nil
