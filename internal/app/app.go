@@ -93,10 +93,10 @@ func (a *App) start(ctx context.Context, cfg config.Config, opts Options) (err e
 
 	a.work(context.WithoutCancel(ctx), svc)
 	if a.metrics != nil {
-		a.metrics.serve(metricsRoutes(tel), tel.Logger, a.fail)
+		a.metrics.serve(metricsRoutes(tel), cfg.Limits.Connections, tel.Logger, a.fail)
 		a.onClose(a.metrics.shutdown)
 	}
-	a.api.serve(svc.handler, tel.Logger, a.fail)
+	a.api.serve(svc.handler, cfg.Limits.Connections, tel.Logger, a.fail)
 	a.onClose(func() error {
 		tel.Logger.Info("draining")
 		svc.stopWaiting()

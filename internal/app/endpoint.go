@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/tenantry/tenantry/internal/config"
@@ -28,9 +27,6 @@ type endpoint struct {
 	listener net.Listener
 	tls      *tls.Config
 	server   *http.Server
-	// unused holds the connections that have sent nothing yet, for each of
-	// which Shutdown would wait five seconds.
-	unused sync.Map
 }
 
 func listen(address string, files config.TLS) (e *endpoint, err error) {
@@ -56,21 +52,9 @@ func loadTLS(files config.TLS) (*tls.Config, error) {
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
-func (e *endpoint) serve(handler http.Handler, logger *slog.Logger, fail func(error)) {
-	e.server = edge.NewServer(handler, logger)
+func (e *endpoint) serve(handler http.Handler, maxConnections int, logger *slog.Logger, fail func(error)) {
+	e.server = edge.NewServer(handler, maxConnections, logger)
 	e.server.TLSConfig = e.tls
-	e.server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			e.unused.Store(conn, nil)
-		} else {
-			e.unused.Delete(conn)
-		}
-	}
-	e.server.RegisterOnShutdown(func() {
-		for conn := range e.unused.Range {
-			_ = conn.(net.Conn).Close()
-		}
-	})
 	go func() {
 		var err error
 		if e.tls != nil {

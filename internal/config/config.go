@@ -49,7 +49,7 @@ func Default() *Config {
 	return &Config{
 		Listen:  "127.0.0.1:8080",
 		Workers: 1250,
-		Limits:  Limits{Backlog: 50_000, RoleAssignmentsPerSubscription: 5000},
+		Limits:  Limits{Backlog: 50_000, Connections: 4000, RoleAssignmentsPerSubscription: 5000},
 		Timing:  Timing{SweepEvery: time.Hour, Doubt: 2 * time.Minute, PatienceScale: 1},
 	}
 }
@@ -76,6 +76,8 @@ type Database struct {
 type Limits struct {
 	// Backlog is how many unfinished requests a tenant may have.
 	Backlog int `yaml:"backlog"`
+	// Connections is how many a replica keeps open on each of its ports.
+	Connections int `yaml:"connections"`
 	// RatePerSecond and Burst limit each caller on each replica. 0 leaves the API's default.
 	RatePerSecond int `yaml:"ratePerSecond,omitempty"`
 	Burst         int `yaml:"burst,omitempty"`

@@ -52,6 +52,7 @@ func (c *Config) check() (f faults) {
 	f.include("/auth", c.Auth.Validate())
 	f.include("/azure", c.Azure.Validate())
 
+	f.require(c.Limits.Connections > 0, "/limits/connections", "give a number above 0")
 	f.require(c.Limits.Backlog > 0, "/limits/backlog", "give a number above 0")
 	f.require(c.Limits.RatePerSecond >= 0, "/limits/ratePerSecond", "this cannot be negative")
 	f.require(c.Limits.Burst >= 0, "/limits/burst", "this cannot be negative")

@@ -33,8 +33,5 @@ func NewLimiter(perSecond, burst int) Limiter { return Limiter{newRates(perSecon
 // Take counts a call against its caller or, if that is zero, its address. Past
 // the limit it returns a governance.Problem.
 func (l Limiter) Take(caller governance.Principal, remoteAddr string) error {
-	if caller == (governance.Principal{}) {
-		return l.rates.take(senderAt(remoteAddr))
-	}
-	return l.rates.take(sender{principal: caller})
+	return l.rates.take(senderOf(caller, remoteAddr))
 }

@@ -47,7 +47,8 @@ type Options struct {
 	// because recording each would be the load that the limit is there to shed.
 	Refused func(ctx context.Context, caller governance.Caller, operationID string, p *governance.Problem)
 
-	roomWait time.Duration
+	roomWait    time.Duration
+	uploadBytes int
 }
 
 type edge struct {
@@ -72,7 +73,8 @@ func New(server api.StrictServerInterface, opts Options) (*chi.Mux, error) {
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
 	opts.PublicURL = strings.TrimRight(opts.PublicURL, "/")
-	e := &edge{Options: opts, rates: newRates(opts.RatePerSecond, opts.Burst), callersRoom: newRoom(opts.roomWait), openRoom: newRoom(opts.roomWait)}
+	e := &edge{Options: opts, rates: newRates(opts.RatePerSecond, opts.Burst)}
+	e.callersRoom, e.openRoom = newRoom(cmp.Or(opts.uploadBytes, callersUploads), opts.roomWait), newRoom(cmp.Or(opts.uploadBytes, openUploads), opts.roomWait)
 
 	mux := chi.NewRouter()
 	mux.Use(e.instrument(), e.observe)
@@ -146,19 +148,5 @@ func methodNotAllowed(mux *chi.Mux) http.HandlerFunc {
 		list := strings.Join(allowed, ", ")
 		w.Header().Set("Allow", list)
 		writeFault(w, http.StatusMethodNotAllowed, "MethodNotAllowed", "This route takes only "+list+".")
-	}
-}
-
-// NewServer returns a server that slow clients cannot hold. It has no
-// WriteTimeout, which would cut off waits and long exports: the router from New
-// gives each write a deadline of its own.
-func NewServer(handler http.Handler, logger *slog.Logger) *http.Server {
-	return &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       2 * time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(cmp.Or(logger, slog.Default()).Handler(), slog.LevelWarn),
 	}
 }

@@ -74,7 +74,7 @@ func TestAnOpenOperationGetsItsBodyAsSent(t *testing.T) {
 	doc, err := compileDocument([]byte("paths: {/hook: {post: {security: [], requestBody: {required: true, content: {application/json: {schema: {type: object}}}}}}}"))
 	require.NoError(t, err)
 	h := start(t, Options{})
-	h.mux.Handle("/hook", (&edge{rates: newRates(0, 0), openRoom: newRoom(0)}).guard(doc.operations["POST /hook"], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	h.mux.Handle("/hook", (&edge{rates: newRates(0, 0), openRoom: newRoom(callersUploads, 0)}).guard(doc.operations["POST /hook"], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = w.Write(Body(r.Context()))
 	})))
 	require.Equal(t, "\ufeff not JSON", h.send("POST /hook", "\ufeff not JSON", "Authorization", "").body)

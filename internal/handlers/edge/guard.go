@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -23,13 +22,21 @@ func (e *edge) guard(op *operation, next http.Handler) http.Handler {
 			WriteProblem(w, r, err)
 			return
 		}
-		leave, problem := e.makeRoom(op, r)
-		if problem != nil {
+		room := e.callersRoom
+		if op.open {
+			room = e.openRoom
+		}
+		body, leave, problem := room.receive(w, r, c.sender(), op.maxBody)
+		defer leave()
+		if problem.Passing() {
 			WriteProblem(w, r, problem)
 			return
 		}
-		defer leave()
-		if problem := c.readParameters(r).Join(c.readBody(w, r)); problem != nil {
+		if problem == nil {
+			defer keepConnection(r.Context())()
+			problem = c.takeBody(r, body)
+		}
+		if problem := c.readParameters(r).Join(problem); problem != nil {
 			e.refuse(w, r, problem)
 			return
 		}
@@ -39,7 +46,7 @@ func (e *edge) guard(op *operation, next http.Handler) http.Handler {
 
 func (e *edge) admit(c *call, r *http.Request) error {
 	if c.operation.open {
-		return e.rates.take(senderAt(r.RemoteAddr))
+		return e.rates.take(c.sender())
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	token = strings.TrimSpace(token)
@@ -51,29 +58,10 @@ func (e *edge) admit(c *call, r *http.Request) error {
 		return err
 	}
 	c.caller = caller
-	return e.rates.take(sender{principal: caller.Principal})
+	return e.rates.take(c.sender())
 }
 
-// makeRoom holds a large body back, unread, while too many others are worked on.
-func (e *edge) makeRoom(op *operation, r *http.Request) (leave func(), problem *governance.Problem) {
-	length := r.ContentLength
-	if length < 0 {
-		// A body in chunks shows whether it is small only by ending. If it breaks off, readBody says so.
-		start := bufio.NewReaderSize(r.Body, smallBody+1)
-		seen, _ := start.Peek(smallBody + 1)
-		if length = int64(len(seen)); length > smallBody {
-			length = op.maxBody
-		}
-		r.Body = io.NopCloser(start)
-	}
-	switch {
-	case length <= smallBody, length > op.maxBody:
-		return func() {}, nil
-	case op.open:
-		return e.openRoom.enter(r.Context(), length)
-	}
-	return e.callersRoom.enter(r.Context(), length)
-}
+func (c *call) sender() sender { return senderOf(c.caller.Principal, c.request.RemoteAddr) }
 
 func (e *edge) refuse(w http.ResponseWriter, r *http.Request, problem *governance.Problem) {
 	c := callOf(r.Context())
@@ -97,17 +85,8 @@ func unfit(err error) *governance.Problem {
 	return malformed("", "InvalidValue", "The call cannot be read: %s.", clip(err.Error()))
 }
 
-func (c *call) readBody(w http.ResponseWriter, r *http.Request) *governance.Problem {
+func (c *call) takeBody(r *http.Request, body []byte) *governance.Problem {
 	op := c.operation
-	if r.ContentLength > op.maxBody {
-		return bodyTooLarge(op.maxBody)
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, op.maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return bodyTooLarge(op.maxBody)
-	} else if err != nil {
-		return malformed("", "IncompleteBody", "The body broke off or came too slowly. Send it again.")
-	}
 	if !op.open {
 		var problem *governance.Problem
 		if body, problem = op.checkBody(body); problem != nil {

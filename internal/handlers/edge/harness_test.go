@@ -21,7 +21,10 @@ import (
 	"github.com/tenantry/tenantry/internal/testing/conform"
 )
 
-const token = "secret-alice"
+const (
+	token          = "secret-alice"
+	maxConnections = 20
+)
 
 var errReached = governance.Refuse(governance.Conflict, "", "Reached", "The call reached its handler.")
 
@@ -37,11 +40,13 @@ type harness struct {
 	ctx     context.Context
 	input   any
 	refused []string
+	// held gets each call to ApproveRequest, as a channel to close when it may be answered.
+	held chan chan struct{}
 }
 
 func start(t *testing.T, opts Options) *harness {
 	t.Helper()
-	h := &harness{t: t}
+	h := &harness{t: t, held: make(chan chan struct{})}
 	opts.Logger = slog.New(slog.NewTextHandler(h, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	opts.Authenticate = func(_ context.Context, bearer string) (governance.Caller, error) {
 		name, ok := strings.CutPrefix(bearer, "secret-")
@@ -59,7 +64,7 @@ func start(t *testing.T, opts Options) *harness {
 	h.mux, err = New(h, opts)
 	require.NoError(t, err)
 	h.server = httptest.NewUnstartedServer(nil)
-	h.server.Config = NewServer(h.mux, opts.Logger)
+	h.server.Config = NewServer(h.mux, maxConnections, opts.Logger)
 	h.server.Start()
 	t.Cleanup(h.server.Close)
 	return h
@@ -94,6 +99,16 @@ func (h *harness) SubmitBatch(ctx context.Context, r api.SubmitBatchRequestObjec
 
 func (h *harness) CancelRequest(ctx context.Context, r api.CancelRequestRequestObject) (api.CancelRequestResponseObject, error) {
 	return nil, h.reach(ctx, r)
+}
+
+func (h *harness) ApproveRequest(ctx context.Context, _ api.ApproveRequestRequestObject) (api.ApproveRequestResponseObject, error) {
+	release := make(chan struct{})
+	h.held <- release
+	select {
+	case <-release:
+	case <-ctx.Done():
+	}
+	return nil, errReached
 }
 
 func (h *harness) ListAssignments(ctx context.Context, r api.ListAssignmentsRequestObject) (api.ListAssignmentsResponseObject, error) {

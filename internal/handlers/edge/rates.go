@@ -21,7 +21,10 @@ type sender struct {
 	address   netip.Addr
 }
 
-func senderAt(remoteAddr string) sender {
+func senderOf(caller governance.Principal, remoteAddr string) sender {
+	if caller != (governance.Principal{}) {
+		return sender{principal: caller}
+	}
 	remote, _ := netip.ParseAddrPort(remoteAddr) // Senders without an IP address share a bucket.
 	return sender{address: remote.Addr()}
 }
