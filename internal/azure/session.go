@@ -43,7 +43,7 @@ type session struct {
 	signIns singleflight.Group
 	homes   demand
 
-	longList atomic.Pointer[subscriptionList]
+	subscriptions subscriptionLists
 }
 
 type token struct {

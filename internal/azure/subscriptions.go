@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -37,46 +36,6 @@ func parseSubscription(object json.RawMessage) (s Subscription, err error) {
 // homeKey is the same for all tenants that one token reaches, so that one list serves them all.
 func (c *Client) homeKey(subscription uuid.UUID) cacheKey {
 	return cacheKey{route: route{session: c.session}, guid: subscription}
-}
-
-// Subscriptions asks ARM for the subscriptions that are at home in the client's tenant.
-func (c *Client) Subscriptions(ctx context.Context) ([]Subscription, error) {
-	visible, err := c.VisibleSubscriptions(ctx)
-	return slices.DeleteFunc(visible, func(s Subscription) bool { return s.TenantID != c.tenant }), err
-}
-
-// A list of so many subscriptions is too dear to repeat for each tenant in it.
-const longList = 100
-
-type subscriptionList struct {
-	at       time.Time
-	byTenant map[uuid.UUID][]Subscription
-}
-
-// RecentSubscriptions is Subscriptions, but takes them from a long list of the last HomeLifetime if that had any.
-// ARM cannot list one customer's alone, so registering or reading each of a fleet would take the square of its size.
-func (c *Client) RecentSubscriptions(ctx context.Context) ([]Subscription, error) {
-	if list := c.session.longList.Load(); list != nil && time.Since(list.at) < c.connector.options.HomeLifetime && len(list.byTenant[c.tenant]) > 0 {
-		return slices.Clone(list.byTenant[c.tenant]), nil
-	}
-	return c.Subscriptions(ctx)
-}
-
-// VisibleSubscriptions asks ARM for all that the token sees, in whichever tenant. They are not for a caller's eyes.
-func (c *Client) VisibleSubscriptions(ctx context.Context) ([]Subscription, error) {
-	at := time.Now()
-	visible, err := gather(c.pages(ctx, subscriptionType, "/subscriptions", nil), parseSubscription)
-	for _, s := range visible {
-		c.connector.caches.homes.put(c.homeKey(s.ID), s, at)
-	}
-	if err == nil && len(visible) >= longList {
-		list := &subscriptionList{at, map[uuid.UUID][]Subscription{}}
-		for _, s := range visible {
-			list.byTenant[s.TenantID] = append(list.byTenant[s.TenantID], s)
-		}
-		c.session.longList.Store(list)
-	}
-	return visible, err
 }
 
 // Home returns a scope's subscription if recent evidence shows it at home in the client's tenant.
@@ -143,7 +102,7 @@ func (c *Client) findHome(ctx context.Context, id uuid.UUID) (Subscription, erro
 	homes, demand := c.connector.caches.homes, &c.session.homes
 	if demand.pays(1, manyHomes, homePause, homes.lifetime) {
 		// The list is the token's, not one tenant's, so all share its failure and fall back on their own reads.
-		lister := c.connector.client(route{c.session, c.session.tenant})
+		lister := c.tokensClient()
 		_ = demand.meet(ctx, lister, homes.lifetime, func(ctx context.Context) error {
 			_, err := lister.VisibleSubscriptions(ctx)
 			return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -98,6 +100,57 @@ func TestOneLongListServesEachTenantInIt(t *testing.T) {
 	_, err = w.client("fabrikam").RecentSubscriptions(t.Context())
 	require.NoError(t, err)
 	require.NotEmpty(t, w.Calls(), "a tenant that the list lacks may be new")
+}
+
+func TestWhoAsksDuringAListingGetsTheNext(t *testing.T) {
+	t.Parallel()
+	w := sandbox(t)
+	var listings atomic.Int32
+	arrived, release := make(chan struct{}), make(chan struct{})
+	w.script(true, func(rw http.ResponseWriter, _ *http.Request) {
+		if listings.Add(1) == 1 {
+			close(arrived)
+			<-release
+			_, _ = rw.Write([]byte(`{"value":[]}`))
+			return
+		}
+		_, _ = rw.Write(jsonf(`{"value":[{"subscriptionId":%q,"tenantId":%q}]}`, uuid.New(), w.tenants["contoso"].ID))
+	})
+	first, cancel := context.WithCancel(t.Context())
+	go func() {
+		<-arrived
+		cancel()
+	}()
+	_, err := w.client("home").Subscriptions(first)
+	require.ErrorIs(t, err, context.Canceled)
+
+	const callers = 50
+	var waiting sync.WaitGroup
+	waiting.Add(callers)
+	go func() {
+		waiting.Wait()
+		close(release)
+	}()
+	found := make([][]Subscription, callers)
+	together(t, callers, func(i int) (err error) {
+		found[i], err = w.client("contoso").Subscriptions(watched{t.Context(), sync.OnceFunc(waiting.Done)})
+		return err
+	})
+	for _, own := range found {
+		require.Len(t, own, 1)
+	}
+	require.EqualValues(t, 2, listings.Load())
+}
+
+// watched is a context that tells when its holder begins to wait.
+type watched struct {
+	context.Context
+	waits func()
+}
+
+func (c watched) Done() <-chan struct{} {
+	c.waits()
+	return c.Context.Done()
 }
 
 func TestASharedReadOutlivesItsFirstCaller(t *testing.T) {

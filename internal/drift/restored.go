@@ -118,7 +118,7 @@ func (s *Service) subscriptions(ctx context.Context, tenant *governance.Tenant) 
 	if err != nil {
 		return nil, err
 	}
-	visible, err := arm.Subscriptions(ctx)
+	visible, err := arm.RecentSubscriptions(ctx)
 	for _, subscription := range visible {
 		scopes = append(scopes, armid.SubscriptionScope(subscription.ID))
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/uuid"
@@ -13,6 +14,7 @@ import (
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
+	"github.com/tenantry/tenantry/internal/sandbox"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -116,4 +118,28 @@ func TestAGroupsRoleCountsOnlyIfAzureGivesItToTenantry(t *testing.T) {
 	r.Sim.AddFault(azuresim.Fault{URLContains: "/permissions", Times: -1, Status: http.StatusOK,
 		Body: `{"value": [{"actions": ["*/read", "Microsoft.Authorization/*"]}]}`})
 	require.Len(t, r.Admin.DryRun(policy).Plan.Steps, 2)
+}
+
+func TestVerificationsAtTheSameTimeShareAListingOfTheFleet(t *testing.T) {
+	t.Parallel()
+	const fleet = 30
+	r := rig.Start(t, rig.NoWorkers, func(opts *sandbox.Options) { opts.Customers = fleet })
+	tenants := slices.DeleteFunc(rig.List[api.Tenant](r.Admin, "/v1/tenants"), func(tenant api.Tenant) bool { return tenant.Labels["fleet"] == "" })
+	require.Len(t, tenants, fleet)
+	const listing = "/subscriptions?"
+	r.Sim.ClearCalls()
+	r.Sim.AddFault(azuresim.Fault{URLContains: listing, DelayMs: 1000, Times: -1})
+
+	answers := make([]rig.Answer, fleet)
+	var verifying sync.WaitGroup
+	for i, tenant := range tenants {
+		verifying.Go(func() { answers[i] = r.Admin.Do(http.MethodPost, "/v1/tenants/"+tenant.TenantID.String()+"/verify", nil) })
+	}
+	verifying.Wait()
+	for _, answer := range answers {
+		require.Len(t, rig.As[api.Verification](answer, http.StatusOK).Subscriptions, 1)
+	}
+	listings := slices.DeleteFunc(r.Sim.Calls(), func(call azuresim.Call) bool { return !strings.HasPrefix(call.URL, listing) })
+	require.NotEmpty(t, listings)
+	require.LessOrEqual(t, len(listings), fleet/3, "two, unless the calls are seconds apart")
 }
