@@ -22,7 +22,7 @@ type planned struct {
 // plans yields the targets of r or of the rollout that it undoes, a few at a time. An error is the last thing yielded.
 func (s *Service) plans(ctx context.Context, r *store.Rollout, of governance.RolloutID, filter store.TargetFilter) iter.Seq2[planned, error] {
 	return store.Each(func(page store.Page) ([]planned, string, error) {
-		page.Limit, filter.Plans = 4*atOnce(r.BatchSize), true
+		page.Limit, filter.Plans = 4*atOnce(r), true
 		targets, cursor, err := s.Store.RolloutTargets(ctx, of, filter, page)
 		if err != nil {
 			return nil, "", err

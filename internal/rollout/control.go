@@ -185,7 +185,7 @@ func (s *Service) Rollback(ctx context.Context, call Call) (*store.Rollout, erro
 		back := &store.Rollout{ID: governance.RolloutID{Tenant: r.ID.Tenant, Key: governance.NewKey()}}
 		total := l.StageRollback(back.ID, r.ID)
 		back.RolloutContent = store.RolloutContent{
-			Caller: r.Caller, CreatedAt: l.Now(), Tenant: r.Tenant, BatchSize: r.BatchSize, RollbackOf: r.ID, TraceParent: traceParent(ctx),
+			Caller: r.Caller, CreatedAt: l.Now(), Tenant: r.Tenant, BatchSize: r.BatchSize, TargetBytes: r.TargetBytes, RollbackOf: r.ID, TraceParent: traceParent(ctx),
 			WaveEnds: []int{r.Counts.Total}, WaveSizes: []int{total}, Plan: api.RolloutPlan{Actions: map[string]int{}},
 			// One target that cannot go back is no reason to keep the others from it.
 			Settings: api.RolloutInput{Reason: "Rolling back " + r.ID.String() + ".", Reference: r.Settings.Reference, MaxFailures: total},

@@ -183,7 +183,7 @@ func about(targets []*store.RunningTarget) (change store.Change) {
 // cancel stops the requests of a rollout that has been canceled. That is for good, so it needs no lock on the rollout.
 func (t *turn) cancel(ctx context.Context, running []*store.RunningTarget) error {
 	outcome := governance.Canceled(t.rollout.Stop.By, "Canceled", "Its rollout was canceled.")
-	for chunk := range slices.Chunk(running, atOnce(t.rollout.BatchSize)) {
+	for chunk := range slices.Chunk(running, atOnce(t.rollout)) {
 		change := about(chunk)
 		for _, target := range chunk {
 			change.Requests = append(change.Requests, target.Made()...)
@@ -222,11 +222,11 @@ func (t *turn) proceed(ctx context.Context, running []*store.RunningTarget) erro
 	}
 	working := len(slices.DeleteFunc(running, func(target *store.RunningTarget) bool { return target.AwaitsCustomer }))
 	// Half of the workers are left for single requests.
-	room := min(max(t.Workers/2/r.BatchSize, 1), firstTargets+(r.Counts.Succeeded-r.Unchanged)*targetsPerSuccess+r.Tolerated) - working
+	room := min(max(t.Workers/2/r.BatchSize, 1), fitIn(r, runningBytes), firstTargets+(r.Counts.Succeeded-r.Unchanged)*targetsPerSuccess+r.Tolerated) - working
 	filter, page := store.TargetFilter{Status: api.RolloutTargetStatusPending, Below: r.WaveEnds[r.Wave], Plans: true}, store.Page{}
 	found := false
 	for more := r.Counts.Pending > 0; more && room > 0; {
-		page.Limit = min(room, atOnce(r.BatchSize))
+		page.Limit = min(room, atOnce(r))
 		targets, cursor, err := t.Store.RolloutTargets(ctx, r.ID, filter, page)
 		if err != nil {
 			return err

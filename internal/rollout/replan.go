@@ -17,7 +17,7 @@ import (
 func (t *turn) replan(ctx context.Context) error {
 	total, hash := newSums(), sha256.New()
 	filter := store.TargetFilter{Status: api.RolloutTargetStatusPending, Plans: true}
-	for page, more := (store.Page{Limit: atOnce(t.rollout.BatchSize)}), true; more && !final(t.rollout); more = page.Cursor != "" {
+	for page, more := (store.Page{Limit: atOnce(t.rollout)}), true; more && !final(t.rollout); more = page.Cursor != "" {
 		targets, cursor, err := t.Store.RolloutTargets(ctx, t.rollout.ID, filter, page)
 		if err != nil {
 			return err

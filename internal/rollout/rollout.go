@@ -215,6 +215,3 @@ func byID(tenants []*governance.Tenant) map[uuid.UUID]*governance.Tenant {
 	}
 	return found
 }
-
-// atOnce is how many of a rollout's targets are held in memory, or in one change, together.
-func atOnce(batchSize int) int { return min(max(256/batchSize, 1), 64) }

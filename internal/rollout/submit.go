@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/auth"
@@ -21,9 +22,6 @@ import (
 	"github.com/tenantry/tenantry/internal/kinds"
 	"github.com/tenantry/tenantry/internal/store"
 )
-
-// chunksAtOnce keeps a few hundred of planning's reads in the air.
-const chunksAtOnce = 6
 
 const longestPause = 30 * 24 * time.Hour
 
@@ -42,6 +40,8 @@ type submission struct {
 
 	mu    sync.Mutex
 	total *sums
+	// measured says that the rollout's TargetBytes has counted a plan, and not only what was sent.
+	measured bool
 	// examples has, in a dry run, the first target of each distinct plan.
 	examples map[string]*store.RolloutTarget
 }
@@ -221,23 +221,47 @@ func (sub *submission) plan(ctx context.Context) error {
 		}
 	}
 
-	total, size := len(places), atOnce(r.BatchSize)
+	total := len(places)
 	r.Counts = api.RolloutCounts{Total: total, Pending: total}
 	sub.digests, sub.problems, sub.targets = make([][]byte, total), make([]*governance.Problem, total), make([]*store.RolloutTarget, total)
-	chunks, chunksCtx := errgroup.WithContext(ctx)
-	chunks.SetLimit(chunksAtOnce)
-	for from := 0; from < total && chunksCtx.Err() == nil; from += size {
-		var batches []*batch
-		for position := from; position < min(from+size, total); position++ {
-			batches = append(batches, &batch{target: f.target(position, places[position]), tenant: places[position].tenant, dryRun: sub.dryRun})
-		}
-		chunks.Go(func() error { return sub.planChunk(chunksCtx, batches) })
-	}
-	if err := cmp.Or(chunks.Wait(), ctx.Err()); err != nil {
+	if err := sub.planTargets(ctx, f, places); err != nil {
 		return err
 	}
 	sub.seal(waves)
 	return nil
+}
+
+func (sub *submission) planTargets(ctx context.Context, f *fleet, places []place) error {
+	sub.rollout.TargetBytes = sizeOf(sub.baseline.Requests)
+	free := semaphore.NewWeighted(planningBytes)
+	chunks, chunksCtx := errgroup.WithContext(ctx)
+	for position := 0; position < len(places); {
+		size, bytes := sub.nextChunk()
+		if free.Acquire(chunksCtx, bytes) != nil {
+			break
+		}
+		var batches []*batch
+		for ; position < len(places) && len(batches) < size; position++ {
+			batches = append(batches, &batch{target: f.target(position, places[position]), tenant: places[position].tenant, dryRun: sub.dryRun})
+		}
+		chunks.Go(func() error {
+			defer free.Release(bytes)
+			return sub.planChunk(chunksCtx, batches)
+		})
+	}
+	return cmp.Or(chunks.Wait(), ctx.Err())
+}
+
+// nextChunk returns how many targets to plan together, and the bytes that they count for.
+func (sub *submission) nextChunk() (size int, bytes int64) {
+	sub.mu.Lock()
+	defer sub.mu.Unlock()
+	r := sub.rollout
+	// A short request can have a large plan, as a blueprint's has. Until one is known, chunks grow only with the refusals.
+	if size = atOnce(r); !sub.measured {
+		size = min(size, 1+r.Counts.Failed)
+	}
+	return size, int64(min(max(r.TargetBytes, chunkBytes), planningBytes))
 }
 
 func (sub *submission) planChunk(ctx context.Context, batches []*batch) error {
@@ -270,8 +294,10 @@ func (sub *submission) note(b *batch) *store.RolloutTarget {
 	if b.problem == nil {
 		b.keepPlans(append(t.Warnings, sub.baseline.warningsFor(t.Tenant)...))
 	}
+	bytes := sizeOf(t.Plans)
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
+	r.TargetBytes, sub.measured = max(r.TargetBytes, bytes), sub.measured || b.problem == nil
 	sub.total.add(sub.Rules.Rules(), b)
 	sub.digests[t.Position] = b.digest()
 	switch {

@@ -88,7 +88,7 @@ func (s *Service) Plans(ctx context.Context, caller governance.Caller, id govern
 		return nil, "", err
 	}
 	plans := make([]api.DistinctPlan, 0, len(groups))
-	for chunk := range slices.Chunk(groups, atOnce(r.BatchSize)) {
+	for chunk := range slices.Chunk(groups, atOnce(r)) {
 		firsts := store.TargetFilter{Plans: true}
 		for _, group := range chunk {
 			firsts.Positions = append(firsts.Positions, group.First)
@@ -148,7 +148,7 @@ func (s *Service) targetViews(ctx context.Context, caller governance.Caller, id 
 		return nil, "", err
 	}
 	views := make([]api.RolloutTarget, 0, len(targets))
-	for chunk := range slices.Chunk(targets, atOnce(r.BatchSize)) {
+	for chunk := range slices.Chunk(targets, atOnce(r)) {
 		var ids []governance.RequestID
 		for _, t := range chunk {
 			ids = append(ids, t.Made()...)

@@ -30,6 +30,8 @@ type RolloutContent struct {
 	Tenant uuid.UUID `json:"tenant,omitzero"`
 	// BatchSize is how many requests each target has.
 	BatchSize int `json:"batchSize"`
+	// TargetBytes is the size of the largest target's plans at submission.
+	TargetBytes int `json:"targetBytes,omitzero"`
 	// WaveEnds has, for each wave, the position after its last target.
 	WaveEnds   []int                `json:"waveEnds"`
 	WaveSizes  []int                `json:"waveSizes"`
