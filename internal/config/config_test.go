@@ -53,7 +53,7 @@ func TestDefaults(t *testing.T) {
 			RulesFile: filepath.Join(filepath.Dir(path), "rules.yaml"),
 			Database:  config.Database{URL: "postgres://db/tenantry"},
 			Auth:      auth.TokenConfig{Audiences: []string{"api://tenantry"}, Tenants: []uuid.UUID{uuid.MustParse(tenant)}},
-			Limits:    config.Limits{Backlog: 50_000, RoleAssignmentsPerSubscription: 5000},
+			Limits:    config.Limits{Backlog: 50_000, Connections: 4000, RoleAssignmentsPerSubscription: 5000},
 			Timing:    config.Timing{SweepEvery: time.Hour, Doubt: 2 * time.Minute, PatienceScale: 1},
 		}, got, name)
 	}
