@@ -133,7 +133,9 @@ func TestVerificationsAtTheSameTimeShareAListingOfTheFleet(t *testing.T) {
 	answers := make([]rig.Answer, fleet)
 	var verifying sync.WaitGroup
 	for i, tenant := range tenants {
-		verifying.Go(func() { answers[i] = r.Admin.Do(http.MethodPost, "/v1/tenants/"+tenant.TenantID.String()+"/verify", nil) })
+		verifying.Go(func() {
+			answers[i] = r.Admin.Do(http.MethodPost, "/v1/tenants/"+tenant.TenantID.String()+"/verify", nil)
+		})
 	}
 	verifying.Wait()
 	for _, answer := range answers {
