@@ -219,7 +219,7 @@ paths:
       operationId: offboardPrincipal
       tags: [assignments]
       summary: Offboard a principal
-      description: Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
+      description: Ends the principal's roles, narrows the delegations that name it, stops what it submitted, and ends its webhooks and console sessions, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
       parameters:
         - {name: principalId, in: path, required: true, description: The principal's object id., schema: {$ref: "#/components/schemas/Guid"}}
         - $ref: "#/components/parameters/DryRun"

@@ -4461,7 +4461,7 @@ type ClientInterface interface {
 
 	// OffboardPrincipal Offboard a principal
 	//
-	// Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
+	// Ends the principal's roles, narrows the delegations that name it, stops what it submitted, and ends its webhooks and console sessions, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
 	//
 	// Corresponds with POST /v1/principals/{principalId}/offboard (the `OffboardPrincipal` operationId).
 	OffboardPrincipal(ctx context.Context, principalID GUID, params *OffboardPrincipalParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -5275,7 +5275,7 @@ func (c *Client) GetMe(ctx context.Context, reqEditors ...RequestEditorFn) (*htt
 
 // OffboardPrincipal Offboard a principal
 //
-// Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
+// Ends the principal's roles, narrows the delegations that name it, stops what it submitted, and ends its webhooks and console sessions, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
 //
 // Corresponds with POST /v1/principals/{principalId}/offboard (the `OffboardPrincipal` operationId).
 func (c *Client) OffboardPrincipal(ctx context.Context, principalID GUID, params *OffboardPrincipalParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -10153,7 +10153,7 @@ type ClientWithResponsesInterface interface {
 
 	// OffboardPrincipalWithResponse Offboard a principal
 	//
-	// Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
+	// Ends the principal's roles, narrows the delegations that name it, stops what it submitted, and ends its webhooks and console sessions, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -14039,7 +14039,7 @@ func (c *ClientWithResponses) GetMeWithResponse(ctx context.Context, reqEditors 
 
 // OffboardPrincipalWithResponse Offboard a principal
 //
-// Ends the principal's roles, narrows the delegations that name it, and stops what it submitted, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
+// Ends the principal's roles, narrows the delegations that name it, stops what it submitted, and ends its webhooks and console sessions, wherever the caller may. No rollout, retry or repair grants to it again. `warnings` lists what could not be ended.
 //
 // Returns a wrapper object for the known response body format(s).
 //

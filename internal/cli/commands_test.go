@@ -40,6 +40,7 @@ func TestListShowAndRemove(t *testing.T) {
 	require.Len(t, r.Writes(), 3)
 
 	admin.exits(3, "tenants", "remove", tailspin, "--yes")
+	require.Contains(t, admin.run("tenants", "offboard", tailspin, "--mode", "release", "--dry-run").stderr, "keeps its own roles")
 	require.Len(t, admin.requests(0, "tenants", "offboard", tailspin, "--mode", "release", "--yes"), 1)
 	require.Len(t, r.Writes(), 3)
 	require.NotNil(t, r.Object(armid.RoleAssignment, *applied[1].Plan.Steps[0].AzureID))

@@ -33,9 +33,11 @@ func (s *session) undo(u undoing, question string, call undoCall) error {
 	}
 	shown := append([]client.Request{}, planned.Value...)
 	if u.DryRun {
-		return s.show(listOf(shown), func() { s.printPlan(planOfRequests(shown)) })
+		defer s.warnOfWhatIsLeft(planned)
+		return s.show(client.RequestList{Value: shown, Warnings: planned.Warnings}, func() { s.printPlan(planOfRequests(shown)) })
 	}
 	s.aside().printPlan(planOfRequests(shown))
+	s.warnOfWhatIsLeft(planned)
 	if err := s.confirm(u.consent, question); err != nil {
 		return err
 	}
@@ -51,7 +53,23 @@ func (s *session) submitUndo(u undoing, call undoCall, shown []client.Request) e
 	if err != nil {
 		return err
 	}
+	defer s.warnOfWhatIsLeft(accepted)
 	return s.seeThrough(accepted.Value, u.waiting)
+}
+
+// warnOfWhatIsLeft prints an offboarding's warnings, but for those that its requests' plans show.
+func (s *session) warnOfWhatIsLeft(list *client.RequestList) {
+	inPlans := map[string]bool{}
+	for _, request := range list.Value {
+		for _, warning := range request.Plan.Warnings {
+			inPlans[warning] = true
+		}
+	}
+	for _, warning := range orZero(list.Warnings) {
+		if !inPlans[warning] {
+			s.warn("warning: %s", warning)
+		}
+	}
 }
 
 // checkedFirst is for a call that takes no planHash. It plans again, and stops if that is not what was shown.

@@ -88,7 +88,7 @@ func wantsCSV(format api.ExportFormat, accept string) bool {
 
 var holdColumns = []string{
 	"tenantId", "kind", "summary", "scope", "principalId", "roleDefinitionId", "since", "expiresAt", "endedAt",
-	"requestedBy", "onBehalfOf", "approvedBy", "reason", "reference", "requestId", "assignmentId", "heldBy",
+	"requestedBy", "onBehalfOf", "approvedBy", "reason", "reference", "requestId", "assignmentId", "heldBy", "unconfirmed",
 }
 
 func holdCells(h *api.HoldRecord) []string {
@@ -104,6 +104,7 @@ func holdCells(h *api.HoldRecord) []string {
 		guidCell(h.TenantID), string(h.Kind), h.Summary, h.Scope, guidCell(h.PrincipalID), guidCell(h.RoleDefinitionID),
 		timeCell(h.Since), timeCell(h.ExpiresAt), timeCell(h.EndedAt),
 		actorCell(h.RequestedBy), actorCell(onBehalfOf), strings.Join(approvers, "; "), h.Reason, h.Reference, h.RequestID, h.AssignmentID, h.HeldBy,
+		strconv.FormatBool(h.Unconfirmed),
 	}
 }
 

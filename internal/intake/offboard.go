@@ -48,7 +48,7 @@ func (in *Intake) offboardOnce(ctx context.Context, s Submission, run func(Submi
 		return done.Requests, err
 	})
 	if s.DryRun, s.Key = true, (store.Key{}); err == nil && !ran {
-		done, err = run(s)
+		done, _ = run(s) // the first call has been accepted, whatever a second would come to
 	}
 	done.Requests = requests
 	return done, err
@@ -63,7 +63,9 @@ func (in *Intake) endWhatMay(ctx context.Context, s Submission, endings []ending
 			s.Inputs, s.After[i] = append(s.Inputs, e.input), e.after
 		}
 		requests, drafts, err := in.submitDrafts(ctx, s)
-		if governance.AsProblem(err) == nil || !slices.ContainsFunc(drafts, func(d Draft) bool { return d.Problem != nil }) {
+		// A dry run that Azure cannot answer just now would show less than will be done.
+		problem := governance.AsProblem(err)
+		if problem == nil || (s.DryRun && problem.Passing()) || !slices.ContainsFunc(drafts, func(d Draft) bool { return d.Problem != nil }) {
 			o.Requests = requests
 			return err
 		}

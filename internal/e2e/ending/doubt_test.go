@@ -99,7 +99,7 @@ func TestALaterGrantDoesNotWaitForARemovalsLaterRead(t *testing.T) {
 func TestOffboardingATenantDeletesWhatACanceledWriteLeftBeforeTheDelegationGoes(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, rig.Doubt(6*time.Second))
-	delegation := r.Admin.Apply(delegationTo(fabrikam))
+	delegation := r.Admin.Apply(delegationTo())
 	landsWithNoAnswer(r, armid.PolicyAssignment)
 	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: string(armid.RoleAssignment), Times: -1, Status: http.StatusServiceUnavailable})
 	policy := r.Admin.Submit(fabrikam.TagPolicy(fabrikam.Subscription(1), "tags"))

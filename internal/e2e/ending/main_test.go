@@ -68,9 +68,9 @@ func seeThrough(u *rig.User, list api.RequestList) {
 	}
 }
 
-// delegationTo asks for a delegation to Tenantry and to some of the provider's staff.
-func delegationTo(tenant rig.Tenant, staff ...uuid.UUID) api.RequestInput {
-	input := tenant.Delegate(tenant.Subscription(1), "operations")
+// delegationTo asks for a delegation of fabrikam to Tenantry and to some of the provider's staff.
+func delegationTo(staff ...uuid.UUID) api.RequestInput {
+	input := fabrikam.Delegate(fabrikam.Subscription(1), "operations")
 	for _, principal := range staff {
 		input.Delegation.Authorizations = append(input.Delegation.Authorizations, api.Authorization{PrincipalID: principal, RoleDefinitionID: rig.Contributor})
 	}

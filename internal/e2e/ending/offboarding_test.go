@@ -19,7 +19,7 @@ func TestOffboardingNarrowsADelegationAndKeepsItsHoldAndItsEnd(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	leaver, stayer := uuid.New(), uuid.New()
-	input := delegationTo(fabrikam, leaver, stayer)
+	input := delegationTo(leaver, stayer)
 	input.ExpiresIn = "PT1H"
 	made := r.Admin.Apply(input)
 	before := r.Admin.Assignment(made.AssignmentID)
@@ -35,7 +35,7 @@ func TestOffboardingDeletesADelegationThatNamesNobodyElse(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	leaver := uuid.New()
-	input := delegationTo(fabrikam, leaver)
+	input := delegationTo(leaver)
 	input.Delegation.Authorizations = input.Delegation.Authorizations[3:]
 	made := r.Admin.Apply(input)
 

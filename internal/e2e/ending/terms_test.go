@@ -54,7 +54,7 @@ func TestWhatStandsForGoodCannotComeToNeedSomethingTimed(t *testing.T) {
 func TestATimedGrantEndsBeforeTheTimedDelegationThatItWasMadeThrough(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
-	way, through := delegationTo(fabrikam), fabrikam.TagPolicy(fabrikam.Subscription(1), "tags")
+	way, through := delegationTo(), fabrikam.TagPolicy(fabrikam.Subscription(1), "tags")
 	way.ExpiresIn, through.ExpiresIn = "PT12S", "PT1H"
 	made := r.Admin.ApplyAll(way, through)
 	require.Contains(t, strings.Join(made[1].Plan.Warnings, " "), "ends with it")
@@ -67,9 +67,9 @@ func TestATimedGrantEndsBeforeTheTimedDelegationThatItWasMadeThrough(t *testing.
 func TestATimedDelegationThatTenantryDoesNotNeedShortensNothing(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
-	visit := delegationTo(fabrikam, uuid.New())
+	visit := delegationTo(uuid.New())
 	visit.Delegation.Name, visit.ExpiresIn = "visit", "PT10M"
-	r.Admin.ApplyAll(delegationTo(fabrikam), visit)
+	r.Admin.ApplyAll(delegationTo(), visit)
 	policy := fabrikam.TagPolicy(fabrikam.Subscription(1), "tags")
 	policy.ExpiresIn = "PT1H"
 
@@ -93,7 +93,7 @@ func TestRemovingTheDelegationThatTimedGrantsNeedWarns(t *testing.T) {
 	r := rig.Start(t)
 	policy := fabrikam.TagPolicy(fabrikam.Subscription(1), "tags")
 	policy.ExpiresIn = "PT1H"
-	made := r.Admin.ApplyAll(delegationTo(fabrikam), policy)
+	made := r.Admin.ApplyAll(delegationTo(), policy)
 
 	require.Contains(t, strings.Join(r.Admin.DryRun(rig.Remove(made[0])).Plan.Warnings, " "), "2 timed assignments")
 }
