@@ -58,6 +58,7 @@ func TestAPlanCountsExactlyTheWritesThatFollowDrift(t *testing.T) {
 	input := tagging(fleet, "project")
 	input.Requests = append(input.Requests, api.RolloutRequest{PolicyDefinition: definitionOf("audit")})
 	first := roll(r.Admin, input, api.RolloutStatusSucceeded)
+	r.AwaitConfirmation()
 	var at []string
 	for _, target := range targets(r.Admin, first, "") {
 		at = append(at, "/subscriptions/"+target.SubscriptionID.String())

@@ -63,10 +63,10 @@ func TestAzureEndsAsTheModelPredicts(t *testing.T) {
 	require.Empty(t, storm(t, requests, kills, doubtTime, faults))
 }
 
-// With the reading again after an unanswered write put off for a day, late writes stand, and the same check must see them.
+// With the reading again after an unanswered write made too soon, late writes stand, and the same check must see them.
 func TestTheCheckFailsWithoutTheSafeguardAgainstLateWrites(t *testing.T) {
 	t.Parallel()
-	require.NotEmpty(t, storm(t, 200, 0, 24*time.Hour, []azuresim.Fault{{Rate: 0.3, Method: http.MethodPut, URLContains: "roleAssignments/", ApplyAfterMs: 5000}}))
+	require.NotEmpty(t, storm(t, 200, 0, time.Millisecond, []azuresim.Fault{{Rate: 0.3, Method: http.MethodPut, URLContains: "roleAssignments/", ApplyAfterMs: 5000}}))
 }
 
 // storm runs the requests, and returns how Azure then differs from the model.
@@ -127,16 +127,18 @@ func storm(t *testing.T, requests, kills int, doubtFor time.Duration, faults []a
 	allowed.Store(int64(requests))
 	driving.Wait()
 
-	c.settle(doubtFor < time.Hour)
+	c.settle()
 	time.Sleep(time.Duration(latest) * time.Millisecond) // for the last of the late writes
 	c.Sim.ClearFaults()
-	c.settle(doubtFor < time.Hour)
+	c.settle()
 
 	references, outcomes := map[string]int{}, map[string]int{}
 	for _, r := range rig.List[api.Request](c.admin, "/v1/requests?limit=1000") {
 		if outcomes[fmt.Sprint(cmp.Or(r.RequestedBy.System, "callers'"), " ", r.Status)]++; r.RequestedBy.System == "" {
 			references[r.Reference]++
-			if r.Status != api.RequestStatusSucceeded {
+			// What ends access does not wait for a grant that is stuck, and that it would undo.
+			superseded := r.Status == api.RequestStatusCanceled && r.Error.Code == "Superseded" && r.Kind != api.KindRemoval
+			if r.Status != api.RequestStatusSucceeded && !superseded {
 				t.Errorf("request %s, a %s, ended as %s: %+v", r.Reference, r.Kind, r.Status, r.Error)
 			}
 		}
@@ -172,8 +174,8 @@ func (c *cluster) submit(input api.RequestInput) (accepted api.Request) {
 	return accepted
 }
 
-// settle waits until no request is unfinished, no timed hold is left and, if asked, no write is in doubt.
-func (c *cluster) settle(doubts bool) {
+// settle waits until no request is unfinished, no timed hold is left and no write is in doubt.
+func (c *cluster) settle() {
 	db := c.App.Store()
 	unsettled := func() string {
 		for a, err := range store.Each(func(page store.Page) ([]*governance.Assignment, string, error) {
@@ -182,7 +184,7 @@ func (c *cluster) settle(doubts bool) {
 			if err != nil {
 				return err.Error()
 			}
-			if len(a.Line) > 0 || !a.DueAt().IsZero() || (doubts && a.InDoubt()) {
+			if len(a.Line) > 0 || !a.DueAt().IsZero() || a.InDoubt() {
 				return fmt.Sprintf("%+v", a)
 			}
 		}

@@ -64,7 +64,7 @@ func TestAReplicaThatStallsAndWakesOverwritesNothing(t *testing.T) {
 	// It wakes with ARM's answer in hand: the grant was made.
 	c.signal(0, syscall.SIGCONT)
 	require.NoError(t, c.replica(0).End(syscall.SIGTERM))
-	c.settle(true)
+	c.settle()
 	a := c.admin.Assignment(submitted.AssignmentID)
 	require.Equal(t, api.AssignmentStatusRemoved, a.Status)
 	require.Empty(t, a.Holds)

@@ -25,6 +25,7 @@ func TestAPlanHashHoldsASubmissionToItsDryRun(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	id := r.Admin.Apply(tagPolicy("project")).Plan.Steps[0].AzureID
+	r.AwaitConfirmation()
 	input := tagPolicy("owner")
 	input.PlanHash = r.Admin.DryRun(input).Plan.Hash
 
@@ -39,6 +40,7 @@ func TestAPinnedRunMayDoLessAndNeverMore(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
 	id := r.Admin.Apply(tagPolicy("project")).Plan.Steps[0].AzureID
+	r.AwaitConfirmation()
 	runAfter := func(tag string, meanwhile func()) api.Request {
 		input := tagPolicy(tag)
 		input.PlanHash = r.Admin.DryRun(input).Plan.Hash

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,14 @@ func (r *Rig) RolesOf(principal uuid.UUID) (roles []string) {
 		}
 	}
 	return roles
+}
+
+// AwaitConfirmation waits until all that is held has been read back. Until then a difference in Azure may be taken for lag.
+func (r *Rig) AwaitConfirmation() {
+	r.t.Helper()
+	Eventually(r.t, "everything is confirmed", func() bool {
+		return !slices.ContainsFunc(List[api.Assignment](r.Admin, "/v1/assignments?status=Active"), func(a api.Assignment) bool { return a.ConfirmedAt.IsZero() })
+	})
 }
 
 // Pause makes grants wait in a tenant.
