@@ -60,6 +60,10 @@ linters:
           files: ["**/internal/cache/**", "!$test"]
           <<: *only-allowed
           allow: [&cache github.com/tenantry/tenantry/internal/cache]
+        throttle:
+          files: ["**/internal/throttle/**", "!$test"]
+          <<: *only-allowed
+          allow: [&throttle github.com/tenantry/tenantry/internal/throttle]
 
         # The concepts, without I/O.
         governance:
@@ -86,12 +90,12 @@ linters:
           files: ["**/internal/store/**", "!$test"]
           <<: *only-allowed
           allow: [&store github.com/tenantry/tenantry/internal/store, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *cache]
+            *telemetry, *throttle, *cache]
         azure:
           files: ["**/internal/azure/**", "!$test"]
           <<: *only-allowed
           allow: [&azure github.com/tenantry/tenantry/internal/azure, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *cache]
+            *telemetry, *throttle, *cache]
         auth:
           files: ["**/internal/auth/**", "!$test"]
           <<: *only-allowed
@@ -131,7 +135,7 @@ linters:
           files: ["**/internal/worker/**", "!$test"]
           <<: *only-allowed
           allow: [&worker github.com/tenantry/tenantry/internal/worker, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds]
+            *telemetry, *throttle, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds]
         tenants:
           files: ["**/internal/tenants/**", "!$test"]
           <<: *only-allowed
@@ -153,7 +157,7 @@ linters:
           files: ["**/internal/drift/**", "!$test"]
           <<: *only-allowed
           allow: [&drift github.com/tenantry/tenantry/internal/drift, *api, *armid, *governance, *params, *textfile,
-            *telemetry, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library]
+            *telemetry, *throttle, *cache, *store, *azure, *auth, *blueprint, *embeddedpg, *kinds, *intake, *worker, *tenants, *library]
         webhooks:
           files: ["**/internal/webhooks/**", "!$test"]
           <<: *only-allowed

@@ -2118,7 +2118,7 @@ components:
         wave: {type: integer, description: "The wave that it has come to, from 1."}
         waveSizes: {type: array, description: How many targets each wave has., items: {type: integer}}
         approval: {$ref: "#/components/schemas/Approval"}
-        waiting: {$ref: "#/components/schemas/Waiting", description: "The reason is `Paused`, `TooManyFailures`, `ConfirmWave`, `BetweenWaves` or `Stopping`."}
+        waiting: {$ref: "#/components/schemas/Waiting", description: "The reason is `Paused`, `TooManyFailures`, `ConfirmWave`, `BetweenWaves` or `Stopping`. While it runs, it can also be the reason for which most of its waiting targets wait, such as `Throttled`."}
         error: {$ref: "#/components/schemas/Failure"}
         rollbackOf: {$ref: "#/components/schemas/Id", description: The rollout that this one undoes.}
         rolledBackBy: {$ref: "#/components/schemas/Id", description: The rollout that undoes this one.}

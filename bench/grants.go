@@ -94,29 +94,30 @@ func crossTenantJob(b *bench) {
 	b.figure("· Terraform's plan is then clean, and its destroy works", "%s to destroy", s(theirs.run("destroy", "-auto-approve")))
 }
 
+// probe times grants in one of home's subscriptions. Four callers, each with one request at a time, make 100, which is within its bucket.
+func (w *world) probe(subscription int) durations {
+	parts := make([]durations, 4)
+	var callers sync.WaitGroup
+	for i := range parts {
+		callers.Go(func() {
+			parts[i] = timed(25, func() { w.admin.Apply(rig.Home.Grant(rig.Home.Subscription(subscription), uuid.New(), rig.Reader)) })
+		})
+	}
+	callers.Wait()
+	return slices.Sorted(slices.Values(slices.Concat(parts...)))
+}
+
 func oneTenantBehindAnother(b *bench) {
 	w := b.world(fixed(2), 1)
-	// Four callers, each with one request at a time, make 100 requests within the probed subscription's bucket.
-	probe := func(subscription int) (all durations) {
-		parts := make([]durations, 4)
-		var callers sync.WaitGroup
-		for i := range parts {
-			callers.Go(func() {
-				parts[i] = timed(25, func() { w.admin.Apply(rig.Home.Grant(rig.Home.Subscription(subscription), uuid.New(), rig.Reader)) })
-			})
-		}
-		callers.Wait()
-		return slices.Sorted(slices.Values(slices.Concat(parts...)))
-	}
 	for n := range 2 { // fills the caches
 		w.admin.Apply(rig.Home.Grant(rig.Home.Subscription(1+n), uuid.New(), rig.Reader))
 	}
-	idle := probe(1)
+	idle := w.probe(1)
 
 	// The probes start as the backlog arrives, which is the worst moment.
 	flooded := make(chan struct{})
 	go func() { defer close(flooded); w.submit(grants(8000, 2)) }()
-	busy := probe(2)
+	busy := w.probe(2)
 	if <-flooded; w.count("requests WHERE status <> 'Succeeded'") < 7000 {
 		b.Fatalf("the backlog did not last for the measurement")
 	}

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/testing/process"
 )
 
@@ -29,6 +30,10 @@ var scenarios = []scenario{
 	{"crosstenant", crossTenantJob},
 	{"accept", acceptRate},
 	{"fairness", oneTenantBehindAnother},
+	{"hanging", healthyTenantAmongStuckOnes},
+	{"provider-principal", underProvidersLimit("principal", azuresim.Readings{})},
+	{"provider-tenant", underProvidersLimit("tenant", azuresim.Readings{AuthorizationCountsByTenant: true})},
+	{"provider-subscription", underProvidersLimit("subscription", azuresim.Readings{AuthorizationCountsBySubscription: true})},
 	{"backlog", memoryUnderBacklog},
 	{"expiry", massExpiry},
 	{"takeover", takeover},

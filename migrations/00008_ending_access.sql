@@ -51,3 +51,6 @@ CREATE TABLE sign_outs (
     session_id uuid        PRIMARY KEY,
     at         timestamptz NOT NULL DEFAULT now()
 );
+
+-- A budget has a line for each priority and, if it is a resource provider's, what has been learned of its limit.
+ALTER TABLE budgets DROP COLUMN line_end, ADD COLUMN lines json NOT NULL DEFAULT 'null', ADD COLUMN learned json;

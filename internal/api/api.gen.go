@@ -2886,7 +2886,7 @@ type Rollout struct {
 	// Examples: {"exclude":["cccccccc-0000-4000-8000-000000000000"],"labels":{"tier":"gold"}}
 	Targets *RolloutSelector `json:"targets,omitempty"`
 
-	// Waiting The reason is `Paused`, `TooManyFailures`, `ConfirmWave`, `BetweenWaves` or `Stopping`.
+	// Waiting The reason is `Paused`, `TooManyFailures`, `ConfirmWave`, `BetweenWaves` or `Stopping`. While it runs, it can also be the reason for which most of its waiting targets wait, such as `Throttled`.
 	//
 	// Examples: {"reason":"Throttled","until":"2027-03-01T09:00:05Z"}
 	Waiting *Waiting `json:"waiting,omitempty"`

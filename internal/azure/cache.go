@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tenantry/tenantry/internal/cache"
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 // parallelReads is how many reads one method makes at a time.
@@ -115,6 +116,10 @@ func share[V any](ctx context.Context, client *Client, group *singleflight.Group
 	}
 	if _, err := client.session.bearer(ctx); err != nil {
 		return *new(V), err
+	}
+	// A load of a lower priority may be given a place at the end of a long line.
+	if work := workOf(ctx); work != nil && work.priority == throttle.Ending {
+		key += " ending"
 	}
 	for {
 		got, err := await[outcome](ctx, launch(ctx, group, key, func(ctx context.Context) (outcome, error) {

@@ -3,9 +3,12 @@ package azure
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 type (
@@ -14,6 +17,7 @@ type (
 	patienceKey    struct{}
 	callKey        struct{}
 	readSinceKey   struct{}
+	workKey        struct{}
 )
 
 // WithCorrelation makes calls carry an id into Azure's activity log. ARM takes
@@ -37,6 +41,21 @@ func tooLate(ctx context.Context) bool {
 	now := time.Now()
 	// The monotonic clock stands still while a machine is suspended, so the wall clock is asked too.
 	return ok && (now.After(deadline) || now.Round(0).After(deadline))
+}
+
+// WithPriority gives a priority to the calls of one piece of work, such as a try at a step. Other calls are throttle.Awaited.
+func WithPriority(ctx context.Context, priority throttle.Priority) context.Context {
+	return context.WithValue(ctx, workKey{}, &work{priority: priority})
+}
+
+type work struct {
+	priority   throttle.Priority
+	lastCalled atomic.Pointer[provider]
+}
+
+func workOf(ctx context.Context) *work {
+	found, _ := ctx.Value(workKey{}).(*work)
+	return found
 }
 
 // ReadSince has custom definitions read again unless they were at or after this time.

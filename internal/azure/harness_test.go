@@ -24,6 +24,7 @@ import (
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/governance"
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 const (
@@ -220,9 +221,12 @@ type ledger struct {
 	taken    []bucket
 	observed []float64
 	blocked  []time.Duration
+	learned  []time.Duration
+	// asked are the calls that were held to what was learned.
+	asked []throttle.Call
 }
 
-func (l *ledger) Take(_ context.Context, key string, capacity, perSecond float64) (wait time.Duration, err error) {
+func (l *ledger) Take(_ context.Context, key string, capacity, perSecond float64, _ throttle.Priority) (wait time.Duration, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.waits) > 0 {
@@ -242,4 +246,17 @@ func (l *ledger) Block(_ context.Context, _ string, _, _ float64, d time.Duratio
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.blocked = append(l.blocked, d)
+}
+
+func (l *ledger) TakeLearned(_ context.Context, call throttle.Call) (time.Duration, bool, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.asked = append(l.asked, call)
+	return 0, true, nil
+}
+
+func (l *ledger) Learn(_ context.Context, _ throttle.Call, _ time.Time, retryAfter time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.learned = append(l.learned, retryAfter)
 }

@@ -13,6 +13,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -75,6 +76,8 @@ type wire struct {
 	origin      string
 	transport   http.RoundTripper
 	instruments *instruments
+	// providers has a *provider for each principal and namespace, of which there are few.
+	providers sync.Map
 }
 
 func originOf(u *url.URL) string {
@@ -107,8 +110,8 @@ func (w *wire) attempt(request *http.Request, c *call) error {
 	if err != nil {
 		return err
 	}
-	bucket := bucketOf(request, c, bearer)
-	if err := w.take(ctx, c, bucket); err != nil {
+	bucket, to := bucketOf(request, c, bearer), w.providerCallOf(request, c, bearer)
+	if err := w.take(ctx, c, bucket, to); err != nil {
 		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+bearer.value)
@@ -140,7 +143,7 @@ func (w *wire) attempt(request *http.Request, c *call) error {
 		failure = c.unreadable(errors.New("it is not JSON"))
 	}
 	end(response.StatusCode, failure)
-	w.account(ctx, bucket, response.Header, failure, time.Since(started))
+	w.account(ctx, bucket, to, response.Header, failure, started)
 	if failure == nil {
 		return nil
 	}

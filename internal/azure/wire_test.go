@@ -25,6 +25,7 @@ import (
 
 	"github.com/tenantry/tenantry/internal/armid"
 	"github.com/tenantry/tenantry/internal/azuresim"
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 func eachProtocol(t *testing.T, test func(t *testing.T, http2 bool)) {
@@ -232,7 +233,8 @@ func TestCallsDrawOnTheirBucket(t *testing.T) {
 	})
 	_, err := client.Get(t.Context(), grant)
 	require.NoError(t, err)
-	require.EqualValues(t, 3, budget.observed[3], "a provider's own limit counts")
+	require.EqualValues(t, 240, budget.observed[3], "a provider's own limit is not ARM's")
+	require.Empty(t, budget.asked, "a provider that has refused nothing costs no visit to the database")
 
 	w.answer(http.StatusTooManyRequests, "SubscriptionRequestsThrottled", map[string]string{"Retry-After": "300"})
 	w.answer(http.StatusTooManyRequests, "ResourceRequestsThrottled", nil)
@@ -242,7 +244,18 @@ func TestCallsDrawOnTheirBucket(t *testing.T) {
 		_, err := client.Delete(t.Context(), grant)
 		require.Equal(t, wait, failed(t, err).RetryAfter)
 	}
-	require.Equal(t, []time.Duration{300 * time.Second, defaultThrottleWait}, budget.blocked, "a busy resource blocks nothing")
+	require.Equal(t, []time.Duration{300 * time.Second}, budget.blocked, "neither a provider nor a busy resource blocks ARM's bucket")
+	require.Equal(t, []time.Duration{defaultThrottleWait}, budget.learned)
+
+	budget.asked = nil
+	ending := WithPriority(t.Context(), throttle.Ending)
+	for range 2 {
+		_, err = client.Get(ending, grant)
+		require.NoError(t, err)
+	}
+	require.Len(t, budget.asked, 2)
+	require.Equal(t, throttle.Ending, budget.asked[0].Priority)
+	require.Equal(t, []bool{false, true}, []bool{budget.asked[0].Begun, budget.asked[1].Begun})
 }
 
 func TestOnlyPatientReadsWaitForTheBudget(t *testing.T) {

@@ -42,10 +42,10 @@ type bucketKey struct {
 
 // buckets are ARM's token buckets.
 type buckets struct {
-	scale         float64
-	authorization int
-	leastWait     int
-	now           func() time.Time
+	scale     float64
+	readings  Readings
+	leastWait int
+	now       func() time.Time
 
 	mu       sync.Mutex
 	limiters map[bucketKey]*rate.Limiter
@@ -53,7 +53,7 @@ type buckets struct {
 
 func newBuckets(opts Options, t timing) *buckets {
 	return &buckets{
-		scale: cmp.Or(opts.BucketScale, 1), authorization: opts.Readings.AuthorizationCallsPerMinute,
+		scale: cmp.Or(opts.BucketScale, 1), readings: opts.Readings,
 		leastWait: t.throttleWait, now: opts.now, limiters: map[bucketKey]*rate.Limiter{},
 	}
 }
@@ -83,11 +83,32 @@ func (b *buckets) draws(c *call) []draw {
 		shared := b.limiter(bucketKey{c.subscription, "", class}, size*allPrincipals, refill*allPrincipals)
 		draws = []draw{{"subscription-" + string(class), code, own}, {"subscription-global-" + string(class), code, shared}}
 	}
-	if limit := float64(b.authorization); limit > 0 && strings.EqualFold(c.namespace(), "Microsoft.Authorization") {
-		provider := b.limiter(bucketKey{principal: c.caller.principal}, limit, limit/60)
+	if limit := float64(b.readings.AuthorizationCallsPerMinute); limit > 0 && strings.EqualFold(c.namespace(), "Microsoft.Authorization") {
+		provider := b.limiter(bucketKey{owner: b.countedBy(c), principal: c.caller.principal}, limit, limit/60)
 		draws = append(draws, draw{"subscription-resource-requests", "ResourceRequestsThrottled", provider})
 	}
 	return draws
+}
+
+// countedBy returns what Microsoft.Authorization counts a principal's call under. It is empty if it counts them all together.
+func (b *buckets) countedBy(c *call) string {
+	switch {
+	case b.readings.AuthorizationCountsBySubscription:
+		return cmp.Or(c.subscription, c.caller.tenant)
+	case b.readings.AuthorizationCountsByTenant:
+		return c.tenantCalled()
+	default:
+		return ""
+	}
+}
+
+// tenantCalled is the tenant of the call's subscription or, if there is none, of its token.
+func (c *call) tenantCalled() string {
+	defer c.world.enter()()
+	if at, found := c.world.locate(c.world.tenants[c.caller.tenant], c.path); found {
+		return at.tenant.id
+	}
+	return c.caller.tenant
 }
 
 // charge takes a token from each of the call's buckets, or from none. It returns

@@ -136,6 +136,22 @@ func TestBuckets(t *testing.T) {
 	limited.get(homeSub).is(200)
 }
 
+func TestWhatTheProviderCountsBy(t *testing.T) {
+	t.Parallel()
+	for readings, want := range map[Readings][]int{
+		{AuthorizationCallsPerMinute: 1}:                                          {404, 429, 429, 429},
+		{AuthorizationCallsPerMinute: 1, AuthorizationCountsByTenant: true}:       {404, 429, 429, 404},
+		{AuthorizationCallsPerMinute: 1, AuthorizationCountsBySubscription: true}: {404, 429, 404, 404},
+	} {
+		home := start(t, Options{Readings: readings}).as("home")
+		var got []int
+		for _, scope := range []string{homeSub, homeSub, "/subscriptions/aaaaaaaa-1111-4000-8000-000000000002", contosoSub} {
+			got = append(got, home.get(fresh(scope, typePolicyAssignment)).status)
+		}
+		require.Equal(t, want, got, "%+v", readings)
+	}
+}
+
 func TestLatencyModes(t *testing.T) {
 	t.Parallel()
 	read, grant := &call{method: http.MethodGet}, &call{method: http.MethodPut, path: parsePath(fresh("", typeRoleAssignment))}

@@ -30,6 +30,8 @@ type Options struct {
 	CatalogDir string
 	// Customers adds delegated tenants of one subscription each.
 	Customers int
+	// DirectTenants adds tenants of one subscription each, with credentials of their own.
+	DirectTenants int
 	// Subscriptions is how many tailspin has; the default is two.
 	Subscriptions int
 	Latency       Latency
@@ -85,6 +87,10 @@ type Readings struct {
 	NewerStackDefaultsShow bool
 	// AuthorizationCallsPerMinute limits each principal's calls to Microsoft.Authorization.
 	AuthorizationCallsPerMinute int
+	// AuthorizationCountsByTenant gives a principal that limit in each tenant whose resources it calls.
+	AuthorizationCountsByTenant bool
+	// AuthorizationCountsBySubscription gives a principal that limit in each subscription.
+	AuthorizationCountsBySubscription bool
 }
 
 // span is a range of durations.

@@ -59,7 +59,7 @@ var users = []User{
 	{"approver", tailspinTenant, "dddddddd-3333-4000-8000-000000000002"},
 }
 
-// Tenants returns home, contoso, fabrikam, tailspin and woodgrove, then the added customers.
+// Tenants returns home, contoso, fabrikam, tailspin and woodgrove, then the added customers and direct tenants.
 func (s *Simulator) Tenants() []Tenant { return slices.Clone(s.tenants) }
 
 // Users returns admin, auditor, outsider, requester and approver.
@@ -89,6 +89,9 @@ func (w *world) seed() ([]Tenant, error) {
 			name: fmt.Sprintf("customer-%d", n), prefix: fmt.Sprintf("f%07d", n), access: lighthouse,
 			subscriptions: 1, delegated: true, labels: map[string]string{"fleet": "true"},
 		})
+	}
+	for n := 1; n <= w.opts.DirectTenants; n++ {
+		seeds = append(seeds, tenantSeed{name: fmt.Sprintf("direct-%d", n), prefix: fmt.Sprintf("9%07d", n), access: direct, subscriptions: 1, credential: true})
 	}
 	tenants := make([]Tenant, len(seeds))
 	for i, seed := range seeds {

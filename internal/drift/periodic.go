@@ -11,6 +11,7 @@ import (
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 const (
@@ -81,7 +82,7 @@ func (w *sweepWorker) Work(ctx context.Context, job *river.Job[sweepJob]) error 
 	if err == nil {
 		pass := w.sweepOf(tenant, job.Args.Container)
 		pass.pace = w.spareBudget(tenant, job.Args.Container)
-		if err = pass.run(ctx); err == nil && pass.throttled {
+		if err = pass.run(azure.WithPriority(ctx, throttle.Queued)); err == nil && pass.throttled {
 			return river.JobSnooze(backOff)
 		}
 		if unread := pass.report.Unread; len(unread) > 0 {
@@ -106,7 +107,7 @@ func (s *Service) spareBudget(tenant *governance.Tenant, container armid.Scope) 
 	giveUpAt := time.Now().Add(sweepTimeout / 2)
 	return func(ctx context.Context) error {
 		for time.Now().Before(giveUpAt) {
-			wait, err := s.Budget.Take(ctx, key, spareReads, spareReadsPerSecond)
+			wait, err := s.Budget.Take(ctx, key, spareReads, spareReadsPerSecond, throttle.Queued)
 			if err != nil || wait == 0 {
 				return err
 			}

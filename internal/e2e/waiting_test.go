@@ -205,9 +205,19 @@ func TestARemovalDoesNotQueueBehindGrantsForItsReads(t *testing.T) {
 	throttle := refuse("GET", tailspin.Subscription(1)+"/resourceGroups/rg-app/providers/Microsoft.Authorization/policyAssignments", 1, http.StatusTooManyRequests, "SubscriptionRequestsThrottled")
 	throttle.Headers = map[string]string{"Retry-After": "300"}
 	r.Sim.AddFault(throttle)
-	held := waiting(r.Admin, r.Admin.Submit(tailspin.TagPolicy(tailspin.Group("rg-app"), "tags")).ID, "Throttled")
+	line := make([]api.RequestInput, 250) // ten seconds of reads
+	for i := range line {
+		line[i] = tailspin.TagPolicy(tailspin.Group("rg-app"), fmt.Sprint("tags-", i))
+	}
+	waiting(r.Admin, r.Admin.Submit(tailspin.TagPolicy(tailspin.Group("rg-app"), "tags")).ID, "Throttled")
+	var lineEnd time.Time
+	for _, queued := range rig.As[api.RequestList](post(r.Admin, "/v1/requests/batch", api.Batch{Requests: line}), http.StatusAccepted).Value {
+		if until := waiting(r.Admin, queued.ID, "Throttled").Waiting.Until; until.After(lineEnd) {
+			lineEnd = until
+		}
+	}
 	removal := waiting(r.Admin, r.Admin.Submit(rig.Remove(standing)).ID, "Throttled")
-	require.True(t, removal.Waiting.Until.Before(held.Waiting.Until.Add(-time.Minute)), "it asks again long before the line's end")
+	require.True(t, removal.Waiting.Until.Before(lineEnd), "it has a line of its own")
 }
 
 func TestAFullBacklogRefusesGrantsAndTakesRemovals(t *testing.T) {

@@ -177,7 +177,7 @@ func (c armCalls) delete(ctx context.Context) Result {
 	c.wrote(Write{Method: http.MethodDelete, ID: ref.ID}, err)
 	switch {
 	case err != nil:
-		return Result{Err: err, DeleteHeld: true}
+		return Result{Err: err}
 	case answer.Resume != "":
 		return Result{Action: api.ActionDelete}.with(answer)
 	default:

@@ -72,8 +72,6 @@ type Write struct {
 type Result struct {
 	// Err is a failure or, if its cause is a passing one, a wait.
 	Err error
-	// DeleteHeld says that Err is the delete's own, and not a read's before or after it.
-	DeleteHeld bool
 
 	// Phase is where the step goes on from, if it is not over.
 	Phase      governance.Phase

@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -19,10 +20,6 @@ const (
 	longestWait  = 2 * time.Second
 	// A look costs more the more targets are running, so it also waits this long for each.
 	waitPerTarget = 400 * time.Microsecond
-
-	// A rollout starts with few targets in flight and widens with each success,
-	// so that a change that fails everywhere reaches few, even in one wave.
-	firstTargets, targetsPerSuccess = 32, 16
 
 	endedAtOnce = 250
 )
@@ -220,39 +217,64 @@ func (t *turn) proceed(ctx context.Context, running []*store.RunningTarget) erro
 	if r.Starting && approvalHasLapsed(r, time.Now()) {
 		return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) { renewIfLapsed(l, r) })
 	}
-	working := len(slices.DeleteFunc(running, func(target *store.RunningTarget) bool { return target.AwaitsCustomer }))
-	// Half of the workers are left for single requests.
-	room := min(max(t.Workers/2/r.BatchSize, 1), fitIn(r, runningBytes), firstTargets+(r.Counts.Succeeded-r.Unchanged)*targetsPerSuccess+r.Tolerated) - working
-	filter, page := store.TargetFilter{Status: api.RolloutTargetStatusPending, Below: r.WaveEnds[r.Wave], Plans: true}, store.Page{}
-	found := false
-	for more := r.Counts.Pending > 0; more && room > 0; {
-		page.Limit = min(room, atOnce(r))
-		targets, cursor, err := t.Store.RolloutTargets(ctx, r.ID, filter, page)
-		if err != nil {
-			return err
-		}
-		if len(targets) == 0 {
-			break
-		}
-		unchanged := t.rollout.Unchanged
-		if err := t.start(ctx, targets); err != nil {
-			return err
-		}
-		// Targets that had nothing to do take no room.
-		room, found, page.Cursor = room-len(targets)+t.rollout.Unchanged-unchanged, true, cursor
-		more = cursor != "" && t.rollout.Status == api.RolloutStatusRunning
+	w, err := t.window(ctx, running)
+	if err != nil {
+		return err
+	}
+	found, err := t.fill(ctx, w)
+	if err != nil {
+		return err
 	}
 
-	switch awaits := working == 0; {
+	switch awaits := w.unfinished == 0; {
+	case t.rollout.Status == api.RolloutStatusRunning && !awaits:
+		return t.sayWhatTargetsWaitFor(ctx, running)
 	case found:
 		return nil
 	case r.Counts.Running == 0:
 		return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) { nextWave(l, r) })
 	case awaits && r.Status != api.RolloutStatusAwaitingCustomer:
-		return t.alter(ctx, func(_ store.RolloutLedger, r *store.Rollout) { r.Status = api.RolloutStatusAwaitingCustomer })
-	case !awaits && r.Status != api.RolloutStatusRunning:
+		return t.alter(ctx, func(_ store.RolloutLedger, r *store.Rollout) {
+			r.Status, r.Waiting = api.RolloutStatusAwaitingCustomer, nil
+		})
+	case !awaits:
 		return t.alter(ctx, func(l store.RolloutLedger, r *store.Rollout) { run(r, l.Now()) })
 	default:
 		return nil
 	}
+}
+
+// fill starts the wave's targets for which the window has room, and reports whether there were any.
+func (t *turn) fill(ctx context.Context, w window) (found bool, err error) {
+	r, room := t.rollout, w.room()
+	if r.Counts.Pending == 0 || room <= 0 {
+		return false, nil
+	}
+	pending, err := t.Store.PendingTargets(ctx, r.ID, r.WaveEnds[r.Wave])
+	if err != nil {
+		return false, err
+	}
+	for next := w.order(pending); len(next) > 0 && room > 0 && (!found || t.rollout.Status == api.RolloutStatusRunning); found = true {
+		count := min(room, atOnce(r), len(next))
+		filter := store.TargetFilter{Status: api.RolloutTargetStatusPending, Positions: next[:count], Plans: true}
+		targets, _, err := t.Store.RolloutTargets(ctx, r.ID, filter, store.Page{Limit: count})
+		if err != nil {
+			return false, err
+		}
+		unchanged := t.rollout.Unchanged
+		if err := t.start(ctx, targets); err != nil {
+			return false, err
+		}
+		// Targets that had nothing to do take no room.
+		room, next = room-count+t.rollout.Unchanged-unchanged, next[count:]
+	}
+	return found, nil
+}
+
+func (t *turn) sayWhatTargetsWaitFor(ctx context.Context, running []*store.RunningTarget) error {
+	waiting := targetsWaiting(running)
+	if reflect.DeepEqual(waiting, t.rollout.Waiting) {
+		return nil
+	}
+	return t.alter(ctx, func(_ store.RolloutLedger, r *store.Rollout) { r.Waiting = waiting })
 }

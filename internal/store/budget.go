@@ -1,26 +1,27 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"slices"
+	"math"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/tenantry/tenantry/internal/cache"
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 const (
 	// spare is kept back from each bucket, because calls reach ARM a little out of step with their tokens.
-	spare         = 2
+	spare = 2
+	// keptForEnding is the part of each bucket that only calls which end access may take.
+	keptForEnding = 0.02
 	budgetTimeout = 10 * time.Second
 )
 
-// Budget mirrors ARM's token buckets for all replicas.
+// Budget mirrors ARM's token buckets for all replicas, and keeps what they have learned of resource providers' limits.
 type Budget struct {
 	store *Store
-	uses  *grouper[string, *bucketUse]
+	uses  *grouper[string, *budgetUse]
 	// seen is each bucket as this process last saw it.
 	seen cache.Cache[string, float64]
 }
@@ -32,37 +33,38 @@ func (s *Store) Budget() *Budget {
 	return b
 }
 
-// bucket is one of ARM's buckets, and the line of those who found it empty.
+// bucket is one of ARM's buckets, and the lines of those who found it empty.
 type bucket struct {
-	tokens        float64
-	asOf, lineEnd time.Time
+	tokens float64
+	asOf   time.Time
+	lines  throttle.Lines
 }
 
 func (b *bucket) refill(now time.Time, capacity, perSecond float64) {
 	full := max(1, capacity-spare)
 	b.tokens, b.asOf = min(full, b.tokens+max(0, now.Sub(b.asOf).Seconds())*perSecond), now
 	if b.tokens == full {
-		b.lineEnd = now // whoever had a place has not come back for it
+		b.lines = throttle.Lines{} // whoever had a place has not come back for it
 	}
 }
 
-// take takes a token, or gives a place in line: a time at which one should be
-// free. A place is no reservation, so it holds nobody up if it is never used,
-// and a later word from ARM applies to those in line too.
-func (b *bucket) take(perSecond float64) time.Duration {
-	if b.tokens >= 1 {
+// take takes a token, or gives a place in line.
+func (b *bucket) take(capacity, perSecond float64, priority throttle.Priority) time.Duration {
+	need := 1.0
+	if priority != throttle.Ending {
+		// These buckets refill fast, so all other calls share one line.
+		need, priority = need+math.Floor(capacity*keptForEnding), throttle.Queued
+	}
+	if b.tokens >= need {
 		b.tokens--
 		return 0
 	}
-	seconds := max(b.lineEnd.Sub(b.asOf).Seconds()+1/perSecond, (1-b.tokens)/perSecond)
-	wait := time.Duration(seconds*float64(time.Second)) + time.Microsecond
-	b.lineEnd = b.asOf.Add(wait)
-	return wait
+	return b.lines.Join(priority, throttle.Seconds(1/perSecond), b.asOf.Add(throttle.Seconds((need-b.tokens)/perSecond))).Sub(b.asOf)
 }
 
 // Take takes a token. If there is none it returns how long to wait.
-func (b *Budget) Take(ctx context.Context, key string, capacity, perSecond float64) (wait time.Duration, err error) {
-	err = b.use(ctx, key, capacity, perSecond, func(bucket *bucket) { wait = bucket.take(perSecond) })
+func (b *Budget) Take(ctx context.Context, key string, capacity, perSecond float64, priority throttle.Priority) (wait time.Duration, err error) {
+	err = b.useBucket(ctx, key, capacity, perSecond, func(bucket *bucket) { wait = bucket.take(capacity, perSecond, priority) })
 	return wait, err
 }
 
@@ -80,85 +82,43 @@ func (b *Budget) Block(ctx context.Context, key string, capacity, perSecond floa
 }
 
 func (b *Budget) lower(ctx context.Context, key string, capacity, perSecond, tokens float64) {
-	if err := b.use(ctx, key, capacity, perSecond, func(bucket *bucket) { bucket.tokens = min(bucket.tokens, tokens) }); err != nil {
+	if err := b.useBucket(ctx, key, capacity, perSecond, func(bucket *bucket) { bucket.tokens = min(bucket.tokens, tokens) }); err != nil {
 		b.store.log.WarnContext(ctx, "could not note ARM's word on its budget", "error", err)
 	}
 }
 
-type bucketUse struct {
-	key                 string
-	capacity, perSecond float64
-	apply               func(*bucket)
-	done                chan error
-}
-
-func (*bucketUse) weight() int { return 1 }
-
-func (b *Budget) use(ctx context.Context, key string, capacity, perSecond float64, apply func(*bucket)) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	use := &bucketUse{key, capacity, perSecond, apply, make(chan error, 1)}
-	b.uses.add(key, use)
-	return <-use.done
-}
-
-func (b *Budget) runGroup(group []*bucketUse) {
-	err := classify(b.transact(group))
-	for _, use := range group {
-		use.done <- err
-	}
-}
-
-func (b *Budget) transact(group []*bucketUse) error {
-	ctx, cancel := context.WithTimeout(context.Background(), budgetTimeout)
-	defer cancel()
-	// The pool discards a connection that comes back inside a transaction, which rolls that back.
-	conn, err := b.store.pool.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Release()
-
-	buckets := map[string]*bucket{}
-	for _, use := range group {
-		buckets[use.key] = nil
-	}
-	keys := slices.Sorted(maps.Keys(buckets))
-	var now time.Time
-	batch := &pgx.Batch{}
-	batch.Queue("BEGIN")
-	// A new bucket was empty long ago, so it is full. The idle update takes the lock.
-	batch.Queue(`
-		INSERT INTO budgets SELECT unnest($1::text[]), 0, 'epoch', 'epoch'
-		ON CONFLICT (key) DO UPDATE SET tokens = budgets.tokens RETURNING key, tokens, as_of, line_end, clock_timestamp()`, keys,
-	).Query(func(rows pgx.Rows) error {
-		var key string
-		var row bucket
-		_, err := pgx.ForEachRow(rows, []any{&key, &row.tokens, &row.asOf, &row.lineEnd, &now}, func() error {
-			buckets[key] = new(row)
-			return nil
-		})
-		return err
+func (b *Budget) useBucket(ctx context.Context, key string, capacity, perSecond float64, apply func(*bucket)) error {
+	return b.use(ctx, []string{key}, func(now time.Time, rows map[string]*budgetRow) {
+		bucket := &rows[key].bucket
+		bucket.refill(now, capacity, perSecond)
+		apply(bucket)
+		b.seen.Set(key, bucket.tokens)
 	})
-	if err := conn.SendBatch(ctx, batch).Close(); err != nil {
-		return err
-	}
+}
 
-	for _, use := range group {
-		buckets[use.key].refill(now, use.capacity, use.perSecond)
-		use.apply(buckets[use.key])
+// TakeLearned is Take for the learned limits of a call's provider. It also reports whether any is in force.
+func (b *Budget) TakeLearned(ctx context.Context, call throttle.Call) (wait time.Duration, inForce bool, err error) {
+	err = b.useLimits(ctx, call, func(now time.Time, limits throttle.Limits) { wait, inForce = limits.Take(now, call), limits.InForce() })
+	return wait, inForce, err
+}
+
+// Learn notes that a provider refused a call that was sent at some time, by this machine's clock.
+func (b *Budget) Learn(ctx context.Context, call throttle.Call, sent time.Time, retryAfter time.Duration) {
+	err := b.useLimits(ctx, call, func(now time.Time, limits throttle.Limits) {
+		limits.Refused(now, call, now.Add(-time.Since(sent)), retryAfter)
+	})
+	if err != nil {
+		b.store.log.WarnContext(ctx, "could not note a resource provider's throttling", "error", err)
 	}
-	var tokens []float64
-	var lineEnds []time.Time
-	for _, key := range keys {
-		tokens, lineEnds = append(tokens, buckets[key].tokens), append(lineEnds, buckets[key].lineEnd)
-		b.seen.Set(key, buckets[key].tokens)
-	}
-	batch = &pgx.Batch{}
-	batch.Queue(`
-		UPDATE budgets b SET as_of = $1, tokens = n.tokens, line_end = n.line_end
-		FROM unnest($2::text[], $3::float8[], $4::timestamptz[]) n (key, tokens, line_end) WHERE b.key = n.key`, now, keys, tokens, lineEnds)
-	batch.Queue("COMMIT")
-	return conn.SendBatch(ctx, batch).Close()
+}
+
+func (b *Budget) useLimits(ctx context.Context, call throttle.Call, apply func(time.Time, throttle.Limits)) error {
+	return b.use(ctx, call.Keys[:], func(now time.Time, rows map[string]*budgetRow) {
+		var limits throttle.Limits
+		for i, key := range call.Keys {
+			rows[key].learned = cmp.Or(rows[key].learned, &throttle.Limit{})
+			limits[i] = rows[key].learned
+		}
+		apply(now, limits)
+	})
 }

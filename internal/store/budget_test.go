@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/testing/pgtest"
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 func TestThoseInLineFindATokenAtTheTimeTheyWereGiven(t *testing.T) {
@@ -16,7 +17,7 @@ func TestThoseInLineFindATokenAtTheTimeTheyWereGiven(t *testing.T) {
 	start, b := time.Unix(1e9, 0), &bucket{}
 	take := func(at time.Duration) time.Duration {
 		b.refill(start.Add(at), 200, 10)
-		return b.take(10)
+		return b.take(200, 10, throttle.Ending)
 	}
 	var places []time.Duration
 	for range 1000 {
@@ -40,6 +41,40 @@ func TestThoseInLineFindATokenAtTheTimeTheyWereGiven(t *testing.T) {
 	require.Less(t, take(125*time.Second), 101*time.Millisecond)
 }
 
+func TestTokensAreKeptForEndingAccessWhichHasALineOfItsOwn(t *testing.T) {
+	t.Parallel()
+	b := &bucket{}
+	b.refill(time.Unix(1e9, 0), 200, 10)
+	for range 1000 {
+		b.take(200, 10, throttle.Queued)
+	}
+	for range 4 {
+		require.Zero(t, b.take(200, 10, throttle.Ending))
+	}
+	require.InDelta(t, 0.1, b.take(200, 10, throttle.Ending).Seconds(), 0.01)
+	require.Greater(t, b.take(200, 10, throttle.Awaited), time.Minute)
+}
+
+func TestWhatOneReplicaLearnsOfAProviderHoldsForAll(t *testing.T) {
+	t.Parallel()
+	opts, ctx := Options{URL: pgtest.Database(t)}, t.Context()
+	one, other := open(t, opts).Budget(), open(t, opts).Budget()
+	waits := func(tenant string, priority throttle.Priority) bool {
+		wait, _, err := other.TakeLearned(ctx, throttle.Call{Keys: [3]string{tenant + "/1", tenant, "principal"}, Priority: priority})
+		require.NoError(t, err)
+		return wait > time.Minute
+	}
+	refuse := func(tenant string) {
+		one.Learn(ctx, throttle.Call{Keys: [3]string{tenant + "/1", tenant, "principal"}}, time.Now(), time.Hour)
+	}
+	refuse("a")
+	require.True(t, waits("a", throttle.Queued))
+	require.False(t, waits("c", throttle.Queued), "one tenant's refusal says nothing of another")
+	refuse("b")
+	require.True(t, waits("c", throttle.Queued))
+	require.False(t, waits("c", throttle.Ending))
+}
+
 func TestReplicasShareOneBudgetThatFollowsARM(t *testing.T) {
 	t.Parallel()
 	opts, ctx := Options{URL: pgtest.Database(t)}, t.Context()
@@ -50,7 +85,7 @@ func TestReplicasShareOneBudgetThatFollowsARM(t *testing.T) {
 		var takers sync.WaitGroup
 		for i := range 300 {
 			takers.Go(func() {
-				wait, err := replicas[i%2].Take(ctx, key, capacity, trickle)
+				wait, err := replicas[i%2].Take(ctx, key, capacity, trickle, throttle.Ending)
 				if require.NoError(t, err); wait == 0 {
 					count.Add(1)
 				}
@@ -65,7 +100,7 @@ func TestReplicasShareOneBudgetThatFollowsARM(t *testing.T) {
 	require.EqualValues(t, 20-spare, granted("shared with another tool"))
 
 	replicas[0].Block(ctx, "throttled", capacity, 10, time.Hour)
-	wait, err := replicas[1].Take(ctx, "throttled", capacity, 10)
+	wait, err := replicas[1].Take(ctx, "throttled", capacity, 10, throttle.Queued)
 	require.NoError(t, err)
 	require.InDelta(t, time.Hour.Seconds(), wait.Seconds(), 60)
 }

@@ -81,25 +81,53 @@ type RunRequest struct {
 // Kind implements river.JobArgs.
 func (RunRequest) Kind() string { return "request" }
 
-// Wake has a worker take up the request. Removals go before grants, and single
-// requests before those of a tenant with a backlog or of a rollout.
+// EndingQueue is that of the requests that end access. All others are in River's default queue.
+const EndingQueue = "ending"
+
+// Wake has a worker take up the request. Single requests go before those of a tenant with a backlog or of a rollout.
 func (l *ledger) Wake(r *governance.Request) {
 	if r.Woken {
 		return
 	}
 	r.Woken = true
-	priority := 2
-	if r.TakesAway() {
-		priority = 1
-	}
+	opts := &river.InsertOpts{Priority: 2}
 	if r.Bulk {
-		priority += 2
+		opts.Priority = 4
 	}
-	l.wakes = append(l.wakes, river.InsertManyParams{Args: RunRequest{r.ID}, InsertOpts: &river.InsertOpts{Priority: priority}})
+	if r.EndsAccess() {
+		opts.Queue = EndingQueue
+	}
+	l.wakes = append(l.wakes, river.InsertManyParams{Args: RunRequest{r.ID}, InsertOpts: opts})
 }
 
-// IsRemoval reports whether a job of this priority runs a removal.
-func IsRemoval(priority int) bool { return priority%2 == 1 }
+// Deferred is the snooze of a request's job that runs only once it is recalled.
+const Deferred = 10 * 365 * 24 * time.Hour
+
+const (
+	isDeferred = "kind = 'request' AND state = 'scheduled' AND scheduled_at > now() + interval '1 year'"
+	// A recalled job goes before those that came after it.
+	recallJobs = "UPDATE river_job SET state = 'available', scheduled_at = created_at"
+)
+
+// RecallJobs has deferred jobs run. It returns those to ask for again, as River records a snooze a little later.
+func (s *Store) RecallJobs(ctx context.Context, jobs []int64) (left []int64, err error) {
+	err = s.pool.QueryRow(ctx, `
+		WITH recalled AS (`+recallJobs+` WHERE id = ANY($1) AND `+isDeferred+`)
+		SELECT array_agg(id) FROM river_job WHERE id = ANY($1) AND state = 'running'`, jobs).Scan(&left)
+	if err != nil {
+		return jobs, classify(err)
+	}
+	return left, nil
+}
+
+// RecallOrphans has the jobs run that were deferred by replicas silent for longer than patience.
+func (s *Store) RecallOrphans(ctx context.Context, patience time.Duration) error {
+	_, err := s.pool.Exec(ctx, recallJobs+` WHERE id IN (
+		SELECT id FROM river_job WHERE `+isDeferred+`
+		AND attempted_by[cardinality(attempted_by)] NOT IN (SELECT id FROM replicas WHERE seen_at > now() - $1::interval)
+		FOR UPDATE SKIP LOCKED)`, patience)
+	return classify(err)
+}
 
 // Heartbeat says that this replica is alive, and takes over the jobs that nobody
 // is working on: those of replicas silent for longer than patience, and its own

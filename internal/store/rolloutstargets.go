@@ -192,11 +192,29 @@ func (s *Store) PlanGroups(ctx context.Context, id governance.RolloutID, filter 
 	return groups[:size], strconv.Itoa(groups[size].First), err
 }
 
+// PendingTarget is where a target that has not started is.
+type PendingTarget struct {
+	Position int
+	Tenant   uuid.UUID
+}
+
+// PendingTargets returns the targets below a position that have not started, in order.
+func (s *Store) PendingTargets(ctx context.Context, id governance.RolloutID, below int) ([]PendingTarget, error) {
+	q, filter := searchIn(Everything), TargetFilter{Status: api.RolloutTargetStatusPending, Below: below}
+	filter.narrow(q, id)
+	return find(ctx, s, q, func(row pgx.CollectableRow) (t PendingTarget, err error) {
+		err = row.Scan(&t.Position, raw(&t.Tenant))
+		return t, err
+	}, "SELECT position, tenant_id FROM rollout_targets", "position", 1<<31)
+}
+
 // RunningTarget is a target together with how its requests stand.
 type RunningTarget struct {
 	RolloutTarget
 	// Ended says that all are final, and AwaitsCustomer that nothing happens until the customer acts.
 	Ended, AwaitsCustomer bool
+	// WaitsFor is why none of them is moving, or empty.
+	WaitsFor string
 	// Setback is the outcome of the first that did not succeed, or nil.
 	Setback *governance.Outcome
 }
@@ -208,10 +226,12 @@ func (s *Store) RunningTargets(ctx context.Context, id governance.RolloutID) ([]
 	q.where(true, "status = $%d", api.RolloutTargetStatusRunning)
 	return find(ctx, s, q, func(row pgx.CollectableRow) (*RunningTarget, error) {
 		t := &RunningTarget{}
-		return t, row.Scan(t.fields(&t.Ended, &t.AwaitsCustomer, &t.Setback)...)
-	}, "SELECT "+targetColumns+`, ended, awaits, setback FROM rollout_targets t, LATERAL (
+		return t, row.Scan(t.fields(&t.Ended, &t.AwaitsCustomer, &t.WaitsFor, &t.Setback)...)
+	}, "SELECT "+targetColumns+`, ended, awaits, coalesce(waits_for, ''), setback FROM rollout_targets t, LATERAL (
 			SELECT bool_and(r.status IN ('Succeeded', 'Failed', 'Canceled')) ended,
 				bool_or(r.status = 'AwaitingCustomer') AND NOT bool_or(r.status = 'Running') awaits,
+				(array_agg(w.reason ORDER BY w.reason IS NOT NULL, r.status = 'Queued', r.id) FILTER (WHERE r.status IN ('Queued', 'Running')))[1] waits_for,
 				(array_agg(json_build_object('status', r.status, 'failure', r.state->'failure') ORDER BY r.id) FILTER (WHERE r.status IN ('Failed', 'Canceled')))[1] setback
-			FROM requests r WHERE r.tenant_id = t.tenant_id AND r.id = ANY(t.latest)) progress`, "position", 1<<31)
+			FROM requests r, LATERAL (SELECT r.state->'waiting'->>'reason' reason) w
+			WHERE r.tenant_id = t.tenant_id AND r.id = ANY(t.latest)) progress`, "position", 1<<31)
 }

@@ -249,6 +249,25 @@ func TestAnEventCannotCommitBeforeOneThatWasNumberedEarlier(t *testing.T) {
 	require.Equal(t, []uuid.UUID{slow, fast}, []uuid.UUID{events[0].Data.TenantID, events[1].Data.TenantID})
 }
 
+func TestDeferredJobsAreRecalledByTheirReplicaOrOnceItIsSilent(t *testing.T) {
+	t.Parallel()
+	s, ctx := open(t, Options{URL: pgtest.Database(t)}), t.Context()
+	_, err := s.pool.Exec(ctx, `
+		INSERT INTO replicas VALUES ('me', now() + interval '1 hour'), ('silent', now() - interval '1 hour');
+		INSERT INTO river_job (kind, args, max_attempts, state, scheduled_at, attempted_by)
+		SELECT 'request', '{}', 25, state::river_job_state, now() + wait::interval, ARRAY['earlier', replica] FROM (VALUES
+			('scheduled', '9 years', 'me'), ('running', '0', 'me'), ('scheduled', '9 years', 'me'),
+			('scheduled', '9 years', 'silent'), ('scheduled', '1 hour', 'silent')) j (state, wait, replica)`)
+	require.NoError(t, err)
+	left, err := s.RecallJobs(ctx, []int64{1, 2, 5, 99})
+	require.NoError(t, err)
+	require.Equal(t, []int64{2}, left, "its snooze is yet to be recorded")
+	require.NoError(t, s.RecallOrphans(ctx, time.Second))
+	recalled, err := collect(ctx, s, Visible{}, pgx.RowTo[int64], "SELECT id FROM river_job WHERE state = 'available' AND scheduled_at <= now()")
+	require.NoError(t, err)
+	require.ElementsMatch(t, []int64{1, 4}, recalled)
+}
+
 func TestAHeartbeatCopiesTheJobsThatNobodyIsWorkingOn(t *testing.T) {
 	t.Parallel()
 	s, ctx := open(t, Options{URL: pgtest.Database(t)}), context.Background()

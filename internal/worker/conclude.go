@@ -224,10 +224,6 @@ func (t *task) setBack(l governance.Ledger, r *governance.Request, res kinds.Res
 		if t.Step.Goal == governance.Absent {
 			d.atMost = longestRemovalWait
 		}
-		// The line for reads may be full of grants, so a removal tries again soon and does not take a place at its end.
-		if t.Step.Goal == governance.Absent && refusal.Cause == azure.Throttled && !refusal.Sent && !res.DeleteHeld {
-			d.after = 0
-		}
 		t.wait(l, r, d)
 	case refusal != nil:
 		t.giveUp(l, r, refusal.Failure())

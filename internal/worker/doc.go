@@ -6,6 +6,12 @@
 // waiting holds no worker. A request that waits for another has no job at all;
 // the commit that ends the one inserts the job for the next.
 //
+// # Shares
+//
+// Requests that end access have a queue and workers of their own. In each queue
+// a tenant has a share of the workers. A job beyond it is deferred: it leaves the
+// queue until its replica has room and recalls it, or goes silent.
+//
 // # Order and fencing
 //
 // Each assignment has a line of requests, and a request starts when it is first

@@ -12,11 +12,16 @@ import (
 	"github.com/tenantry/tenantry/internal/azure"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/kinds"
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 // act makes the step's calls. A reviewed policy is first held to the definitions that the review saw.
 func (t *task) act(ctx context.Context) kinds.Result {
-	r := t.request
+	r, priority := t.request, throttle.Queued
+	if r.EndsAccess() {
+		priority = throttle.Ending
+	}
+	ctx = azure.WithPriority(ctx, priority)
 	writes := t.Progress.Phase == governance.Sending && t.Step.Goal != governance.Absent && t.Progress.Action != api.ActionNone
 	if r.Pinned && writes && t.Step.Policy != "" && len(r.Plan.ReliesOn) > 0 {
 		if err := t.CheckDefinitions(azure.ReadSince(ctx, r.QueuedAt.Add(-t.run.snapshot().skew))); err != nil {

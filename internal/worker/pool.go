@@ -19,6 +19,7 @@ import (
 
 const (
 	heartbeatEvery = time.Second
+	recallEvery    = 50 * time.Millisecond
 	// silence is how long a replica may miss its heartbeat before its jobs are taken over.
 	silence = 5 * time.Second
 	// drainFor is how long calls may go on after the signal to stop. Kubernetes waits 30 s.
@@ -31,7 +32,7 @@ type Pool struct {
 	worker *Worker
 	// Workers takes the workers of other features, before Run.
 	Workers *river.Workers
-	// Queues are those that other features want besides the default one.
+	// Queues are those that other features want besides those of requests.
 	Queues map[string]river.QueueConfig
 
 	mu     sync.Mutex
@@ -44,7 +45,10 @@ type Pool struct {
 func NewPool(w *Worker) *Pool {
 	pool := &Pool{
 		worker: w, Workers: river.NewWorkers(), active: map[int64]bool{},
-		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: w.Workers}},
+		Queues: map[string]river.QueueConfig{},
+	}
+	for queue := range w.shares {
+		pool.Queues[queue] = river.QueueConfig{MaxWorkers: w.Workers}
 	}
 	river.AddWorker(pool.Workers, w)
 	return pool
@@ -99,16 +103,23 @@ func (p *Pool) Run(ctx context.Context) error {
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	defer die()
-	beating.Go(func() {
-		Every(alive, heartbeatEvery, w.Logger, "heartbeat", func(ctx context.Context) error {
-			// A connection that a failover has cut gives no sign, and would stop the heart for minutes.
-			ctx, cancel := context.WithTimeout(ctx, silence)
-			defer cancel()
-			count, err := w.Store.Heartbeat(ctx, replica, p.held(), silence)
-			rescued.Add(ctx, count)
-			return err
+	repeat := func(pause time.Duration, name string, chore func(context.Context) error) {
+		beating.Go(func() {
+			Every(alive, pause, w.Logger, name, func(ctx context.Context) error {
+				// A connection that a failover has cut gives no sign, and would stop the chore for minutes.
+				ctx, cancel := context.WithTimeout(ctx, silence)
+				defer cancel()
+				return chore(ctx)
+			})
 		})
+	}
+	repeat(heartbeatEvery, "heartbeat", func(ctx context.Context) error {
+		count, err := w.Store.Heartbeat(ctx, replica, p.held(), silence)
+		rescued.Add(ctx, count)
+		return err
 	})
+	repeat(recallEvery, "recalling deferred jobs", w.recall)
+	repeat(silence/2, "recalling a silent replica's deferred jobs", func(ctx context.Context) error { return w.Store.RecallOrphans(ctx, silence) })
 	// River will not start while the database is away, which is no reason for the replica to exit.
 	starting, started := context.WithCancel(ctx)
 	Every(starting, time.Second, w.Logger, "starting the workers", func(context.Context) error {

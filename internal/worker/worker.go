@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,7 +29,7 @@ type Options struct {
 	Store   *store.Store
 	Planner *kinds.Planner
 	Rules   *auth.Source
-	// Workers is how many jobs run at once.
+	// Workers is how many jobs run at once in each queue of requests.
 	Workers int
 	// Doubt is how long after a write that got no answer its assignment is read again.
 	Doubt time.Duration
@@ -48,9 +49,8 @@ type Worker struct {
 	draining atomic.Bool
 	// noted are the subscriptions that this process has told the store of.
 	noted cache.Cache[azure.Subscription, struct{}]
-
-	mu     sync.Mutex
-	active map[uuid.UUID]int
+	// shares are those of each queue of requests.
+	shares map[string]*shares
 }
 
 // New returns a worker.
@@ -60,8 +60,9 @@ func New(opts Options) (*Worker, error) {
 		metric.WithExplicitBucketBoundaries(0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600))
 	opts.PatienceScale = cmp.Or(opts.PatienceScale, 1)
 	return &Worker{
-		Options: opts, tracer: opts.TracerProvider.Tracer("tenantry/worker"), duration: duration, active: map[uuid.UUID]int{},
-		noted: cache.New[azure.Subscription, struct{}](20_000, 0),
+		Options: opts, tracer: opts.TracerProvider.Tracer("tenantry/worker"), duration: duration,
+		shares: map[string]*shares{river.QueueDefault: newShares(opts.Workers), store.EndingQueue: newShares(opts.Workers)},
+		noted:  cache.New[azure.Subscription, struct{}](20_000, 0),
 	}, err
 }
 
@@ -74,11 +75,11 @@ func (*Worker) Timeout(*river.Job[store.RunRequest]) time.Duration { return -1 }
 // Work implements river.Worker. It returns no error, for River would give up
 // after some, and an accepted request must be seen through.
 func (w *Worker) Work(ctx context.Context, job *river.Job[store.RunRequest]) error {
-	tenant := job.Args.ID.Tenant
-	if !w.enter(tenant, store.IsRemoval(job.Priority)) {
-		return river.JobSnooze(250*time.Millisecond + rand.N(time.Second))
+	tenant, shares := job.Args.ID.Tenant, w.shares[job.Queue]
+	if !shares.enter(tenant, job.ID) {
+		return river.JobSnooze(store.Deferred)
 	}
-	defer w.leave(tenant)
+	defer shares.leave(tenant)
 
 	run := &run{Worker: w, id: job.Args.ID, job: job.ID}
 	wait, err := run.proceed(ctx)
@@ -95,28 +96,16 @@ func (w *Worker) Work(ctx context.Context, job *river.Job[store.RunRequest]) err
 	}
 }
 
-// enter keeps a fifth of the workers from one tenant's grants, so that its slow
-// calls delay neither other tenants nor its own removals.
-func (w *Worker) enter(tenant uuid.UUID, removal bool) bool {
-	share := w.Workers - w.Workers/5
-	if removal {
-		share = w.Workers - w.Workers/10
+// recall has the deferred jobs run for which there is room by now.
+func (w *Worker) recall(ctx context.Context) (failure error) {
+	for _, shares := range w.shares {
+		if due := shares.due(); len(due) > 0 {
+			left, err := w.Store.RecallJobs(ctx, slices.Collect(maps.Keys(due)))
+			shares.putBack(due, left)
+			failure = errors.Join(failure, err)
+		}
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.active[tenant] >= share {
-		return false
-	}
-	w.active[tenant]++
-	return true
-}
-
-func (w *Worker) leave(tenant uuid.UUID) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.active[tenant]--; w.active[tenant] == 0 {
-		delete(w.active, tenant)
-	}
+	return failure
 }
 
 // noteSubscription lets a tenant's list show a subscription as soon as work has been done there.

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tenantry/tenantry/internal/api"
+	"github.com/tenantry/tenantry/internal/azuresim"
 )
 
 // Tenant is one of the sandbox's five tenants, by the letter in its ids.
@@ -91,4 +92,32 @@ func (t Tenant) Delegate(scope, name string) api.RequestInput {
 // Remove asks for the removal of what a request made.
 func Remove(made api.Request) api.RequestInput {
 	return api.RequestInput{TenantID: made.TenantID, Removal: &api.Removal{AssignmentID: made.AssignmentID}}
+}
+
+// Added returns the tenants that the simulator's options add to the five.
+func Added(sim *azuresim.Simulator) (added []AddedTenant) {
+	for _, t := range sim.Tenants()[5:] {
+		added = append(added, AddedTenant{uuid.MustParse(t.ID), "/subscriptions/" + t.Subscriptions[0]})
+	}
+	return added
+}
+
+// AddedTenant is a tenant with one subscription, whose scope it has.
+type AddedTenant struct {
+	ID    uuid.UUID
+	Scope string
+}
+
+// Grant asks for Reader for a new user.
+func (t AddedTenant) Grant() api.RequestInput {
+	input := Home.Grant(t.Scope, uuid.New(), Reader)
+	input.TenantID = t.ID
+	return input
+}
+
+// Policy asks for "Allowed locations", which needs no identity.
+func (t AddedTenant) Policy(name string) api.RequestInput {
+	return api.RequestInput{TenantID: t.ID, PolicyAssignment: &api.PolicyAssignment{
+		Scope: t.Scope, Name: name, PolicyDefinitionID: AllowedLocations, Parameters: api.Parameters{"listOfAllowedLocations": json.RawMessage(`["westeurope"]`)},
+	}}
 }
