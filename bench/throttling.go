@@ -63,7 +63,7 @@ func underProvidersLimit(countedBy string, readings azuresim.Readings) func(*ben
 			places, tenant = nil, rig.Tailspin
 			subscriptions := 9
 			if countedBy == "subscription" {
-				subscriptions, allowances = 3, 3
+				subscriptions, allowances = 5, 5
 			}
 			for n := range subscriptions {
 				places = append(places, rig.AddedTenant{ID: tenant.ID(), Scope: tenant.Subscription(1 + n)})
@@ -90,10 +90,14 @@ func underProvidersLimit(countedBy string, readings azuresim.Readings) func(*ben
 	}
 }
 
-// providerCalls counts the calls to Microsoft.Authorization. A useful one is an accepted write, the one read of
-// its object that a write needs, or one list of its subscription for each write there, which confirms it.
+// providerCalls counts the calls to Microsoft.Authorization. The useful ones are the accepted writes and, for
+// each, one read that finds its object absent, one that finds it there, and one list that confirms it.
 func providerCalls(calls []azuresim.Call) (all, refused, useful int) {
-	writes, reads := map[string]int{}, map[string]int{}
+	type read struct {
+		path   string
+		status int
+	}
+	writes, reads := map[string]int{}, map[read]int{}
 	for _, call := range calls {
 		path, _, _ := strings.Cut(strings.ToLower(call.URL), "?")
 		if !strings.Contains(path, "/microsoft.authorization/") {
@@ -103,15 +107,15 @@ func providerCalls(calls []azuresim.Call) (all, refused, useful int) {
 		case call.Status == http.StatusTooManyRequests:
 			refused++
 		case call.Method == http.MethodGet:
-			reads[path]++
+			reads[read{path, call.Status}]++
 		default:
 			useful++
 			writes[path]++
 			writes[path[:strings.LastIndexByte(path, '/')]]++
 		}
 	}
-	for path, count := range reads {
-		useful += min(count, writes[path])
+	for read, count := range reads {
+		useful += min(count, writes[read.path])
 	}
 	return all, refused, useful
 }

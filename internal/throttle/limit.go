@@ -15,8 +15,6 @@ const (
 	doubling = 30 * time.Second
 	// Memory is how long a limit outlasts the wait that its last refusal asked for.
 	Memory = 4 * doubling
-	// overdraft is how many tokens a call may owe for each priority above the lowest, and for being in a step that has begun.
-	overdraft = 3
 	// mostPlaces is how many times the learned rate callers may come back at, to find out that it has grown.
 	mostPlaces = 10
 )
@@ -59,10 +57,7 @@ func (l *Limit) wait(call Call) time.Duration {
 	if l.Rate == 0 {
 		return 0
 	}
-	need := 1 - overdraft*float64(Queued-call.Priority)
-	if call.Begun {
-		need -= overdraft
-	}
+	need := 1 - call.overdraft()
 	soonest := l.AsOf
 	if l.Tokens < need {
 		soonest = soonest.Add(Seconds((need - l.Tokens) / l.rateAt(l.AsOf)))

@@ -18,6 +18,22 @@ type Call struct {
 	Begun bool
 }
 
+// overdraft is how many tokens the call may owe. Calls that may owe less wait until those are paid back.
+func (c Call) overdraft() float64 {
+	switch {
+	case c.Priority == Ending && c.Begun:
+		return 12
+	case c.Priority == Ending:
+		return 9
+	case c.Begun:
+		return 5
+	case c.Priority == Awaited:
+		return 1
+	default:
+		return 0
+	}
+}
+
 // Limits are those of a call's keys.
 type Limits [3]*Limit
 
@@ -50,8 +66,8 @@ func (ls Limits) Refused(now time.Time, call Call, sent time.Time, retryAfter ti
 		l.Accepted = max(l.Accepted-1, 0)
 	}
 	for level, l := range ls {
-		if l.Rate > 0 && !sent.After(l.RefusedAt) {
-			return // it was on its way when the rate was lowered
+		if l.Rate > 0 && sent.Before(l.RetryAt) {
+			return // it went before the last refusal's wait was over, and so says nothing of the new rate
 		}
 		narrower := ""
 		if level > 0 {

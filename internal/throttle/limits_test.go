@@ -173,3 +173,15 @@ func TestALimitWearsOff(t *testing.T) {
 	require.Zero(t, m.limitsOf(call).Take(m.now, call))
 	require.False(t, m.limitsOf(call).InForce())
 }
+
+func TestRefusalsOfOneBurstLowerTheRateOnce(t *testing.T) {
+	t.Parallel()
+	m := newModel()
+	var ls Limits
+	for n := range 50 {
+		call, now := m.add(n, 0, Queued).Call, m.now.Add(time.Duration(n)*10*time.Millisecond)
+		ls = m.limitsOf(call)
+		ls.Refused(now, call, now, time.Second)
+	}
+	require.InDelta(t, firstRate, ls[byPrincipal].Rate, 0)
+}
