@@ -52,5 +52,7 @@ CREATE TABLE sign_outs (
     at         timestamptz NOT NULL DEFAULT now()
 );
 
--- A budget has a line for each priority and, if it is a resource provider's, what has been learned of its limit.
-ALTER TABLE budgets DROP COLUMN line_end, ADD COLUMN lines json NOT NULL DEFAULT 'null', ADD COLUMN learned json;
+-- In ARM's buckets, calls that end access have a line of their own. A resource provider's row has what has been learned of its limit.
+ALTER TABLE budgets
+    ADD COLUMN ending_line_end timestamptz NOT NULL DEFAULT 'epoch',
+    ADD COLUMN learned         json;

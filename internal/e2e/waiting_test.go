@@ -205,7 +205,7 @@ func TestARemovalDoesNotQueueBehindGrantsForItsReads(t *testing.T) {
 	throttle := refuse("GET", tailspin.Subscription(1)+"/resourceGroups/rg-app/providers/Microsoft.Authorization/policyAssignments", 1, http.StatusTooManyRequests, "SubscriptionRequestsThrottled")
 	throttle.Headers = map[string]string{"Retry-After": "300"}
 	r.Sim.AddFault(throttle)
-	line := make([]api.RequestInput, 250) // ten seconds of reads
+	line := make([]api.RequestInput, 199) // eight seconds of reads, and all that one scope can take
 	for i := range line {
 		line[i] = tailspin.TagPolicy(tailspin.Group("rg-app"), fmt.Sprint("tags-", i))
 	}

@@ -65,13 +65,13 @@ func (b *Budget) transact(group []*budgetUse) error {
 	batch.Queue("BEGIN")
 	// A new bucket was empty long ago, so it is full. The idle update takes the lock.
 	batch.Queue(`
-		INSERT INTO budgets (key, tokens, as_of) SELECT unnest($1::text[]), 0, 'epoch'
+		INSERT INTO budgets SELECT unnest($1::text[]), 0, 'epoch', 'epoch'
 		ON CONFLICT (key) DO UPDATE SET tokens = budgets.tokens
-		RETURNING key, tokens, as_of, lines, learned, clock_timestamp()`, keys,
+		RETURNING key, tokens, as_of, line_end, ending_line_end, learned, clock_timestamp()`, keys,
 	).Query(func(rows pgx.Rows) error {
 		var key string
 		var row budgetRow
-		_, err := pgx.ForEachRow(rows, []any{&key, &row.tokens, &row.asOf, &row.lines, &row.learned, &now}, func() error {
+		_, err := pgx.ForEachRow(rows, []any{&key, &row.tokens, &row.asOf, &row.lines[throttle.Queued], &row.lines[throttle.Ending], &row.learned, &now}, func() error {
 			*locked[key], row = row, budgetRow{}
 			return nil
 		})
@@ -85,15 +85,18 @@ func (b *Budget) transact(group []*budgetUse) error {
 		use.apply(now, locked)
 	}
 	var tokens []float64
-	var lines, learned [][]byte
+	var lineEnds, endingLineEnds []time.Time
+	var learned [][]byte
 	for _, key := range keys {
 		row := locked[key]
-		tokens, lines, learned = append(tokens, row.tokens), append(lines, mustEncode(&row.lines)), append(learned, mustEncode(row.learned))
+		tokens, learned = append(tokens, row.tokens), append(learned, mustEncode(row.learned))
+		lineEnds, endingLineEnds = append(lineEnds, row.lines[throttle.Queued]), append(endingLineEnds, row.lines[throttle.Ending])
 	}
 	batch = &pgx.Batch{}
 	batch.Queue(`
-		UPDATE budgets b SET as_of = $1, tokens = n.tokens, lines = n.lines, learned = n.learned
-		FROM unnest($2::text[], $3::float8[], $4::json[], $5::json[]) n (key, tokens, lines, learned) WHERE b.key = n.key`, now, keys, tokens, lines, learned)
+		UPDATE budgets b SET as_of = $1, tokens = n.tokens, line_end = n.line_end, ending_line_end = n.ending_line_end, learned = n.learned
+		FROM unnest($2::text[], $3::float8[], $4::timestamptz[], $5::timestamptz[], $6::json[]) n (key, tokens, line_end, ending_line_end, learned)
+		WHERE b.key = n.key`, now, keys, tokens, lineEnds, endingLineEnds, learned)
 	batch.Queue("COMMIT")
 	return conn.SendBatch(ctx, batch).Close()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tenantry/tenantry/internal/blueprint"
 	"github.com/tenantry/tenantry/internal/governance"
 	"github.com/tenantry/tenantry/internal/store"
+	"github.com/tenantry/tenantry/internal/throttle"
 )
 
 // documents is the type of each JSON column.
@@ -22,6 +23,7 @@ var documents = map[string]reflect.Type{
 	"blueprint_versions.summary":    reflect.TypeFor[api.BlueprintVersion](),
 	"blueprints.definition":         reflect.TypeFor[blueprint.Definition](),
 	"blueprints.summary":            reflect.TypeFor[api.Blueprint](),
+	"budgets.learned":               reflect.TypeFor[throttle.Limit](),
 	"deliveries.record":             reflect.TypeFor[api.Delivery](),
 	"events.data":                   reflect.TypeFor[api.EventData](),
 	"holds.record":                  reflect.TypeFor[api.HoldRecord](),

@@ -63,7 +63,7 @@ func fieldsOf(path string, typ reflect.Type) (fields []string) {
 		return []string{path + " string"}
 	case typ == reflect.TypeFor[json.RawMessage]():
 		return []string{path + " any"}
-	case kind == reflect.Slice:
+	case kind == reflect.Slice, kind == reflect.Array:
 		return fieldsOf(path+"/*", typ.Elem())
 	case kind == reflect.Map:
 		return fieldsOf(path+"/*", typ.Elem())
