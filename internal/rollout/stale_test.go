@@ -98,7 +98,7 @@ func TestARetryAsksForApprovalOfTheTargetsThatCouldNotBePlannedAlone(t *testing.
 
 func TestNoWaveStartsOnAnApprovalThatHasLapsed(t *testing.T) {
 	t.Parallel()
-	r := rig.Start(t, rig.Rules(strings.Replace(string(examples.Rules), "count: 1", "count: 1\n        lapsesAfter: PT3S", 1)))
+	r := rig.Start(t, rig.Rules(strings.Replace(string(examples.Rules), "count: 1", "count: 1\n        lapsesAfter: PT6S", 1)))
 	requester, approver := r.As("requester"), r.As("approver")
 	input := granting(uuid.New(), rig.Contributor)
 	input.Waves, input.PauseBetweenWaves = []string{"1"}, "P900D"
@@ -106,7 +106,7 @@ func TestNoWaveStartsOnAnApprovalThatHasLapsed(t *testing.T) {
 
 	input.PauseBetweenWaves, input.ConfirmWaves = "", true
 	waiting := roll(requester, input, api.RolloutStatusAwaitingApproval)
-	require.Equal(t, "PT3S", waiting.Approval.LapsesAfter)
+	require.Equal(t, "PT6S", waiting.Approval.LapsesAfter)
 	paused := steer(approver, waiting, "approve", api.RolloutStatusPaused)
 	rig.Eventually(t, "the approval has lapsed", func() bool { return time.Now().After(paused.Approval.LapsesAt) })
 

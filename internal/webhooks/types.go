@@ -20,13 +20,15 @@ const (
 // may not import, so a test holds it to the constants.
 var families = map[string][]string{
 	"request":      {"accepted", "refused", "approved", "stopping", "succeeded", "failed", "canceled"},
-	"azure":        {"written"},
+	"azure":        {"written", "unrecorded"},
 	"assignment":   {"activated", "updated", "removed", "released", "drifted", "recovered", "expiring", "unverified"},
 	"subscription": {"unreachable", "recovered"},
 	"quota":        {"near"},
 	"rollout":      {"accepted", "planned", "approved", "paused", "resumed", "retried", "stopping", "succeeded", "failed", "canceled", "targetFailed"},
 	"blueprint":    {"saved", "published", "deleted"},
-	"tenant":       {"saved", "deleted", "paused", "resumed"},
+	"tenant":       {"saved", "deleted", "paused", "resumed", "halted", "offboarded"},
+	"principal":    {"offboarded"},
+	"offboarding":  {"lifted"},
 	"installation": {"paused", "halted", "resumed"},
 	"rules":        {"reloaded", "refused"},
 	"webhook":      {"created", "rotated", "replayed", "deleted", "ping"},
