@@ -86,6 +86,7 @@ func (w *wire) account(ctx context.Context, b bucket, to providerCall, header ht
 		w.instruments.recordRemaining(ctx, b, remaining)
 		w.Budget.Observe(ctx, b.key, b.capacity, b.perSecond, remaining, time.Since(sent))
 	}
+	defer to.provider.markKnown()
 	if !math.IsInf(providers, 1) {
 		to.provider.announced(providers)
 	}

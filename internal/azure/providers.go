@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -12,12 +13,21 @@ import (
 	"github.com/tenantry/tenantry/internal/throttle"
 )
 
-// leastPace bounds how long a worker sleeps for a provider that has only announced its limit.
-const leastPace = 100
+const (
+	// leastPace bounds how long a worker sleeps for a provider that has only announced its limit.
+	leastPace = 100
+	// So many steps go to a provider that has never answered. The others wait this long for it to say if it has a limit.
+	firstSteps, firstAnswerWithin = 10, time.Second
+)
 
 // provider is what this process knows of how one resource provider throttles one principal.
 // It spares the calls to a provider that does not any visit to the database.
 type provider struct {
+	// known is closed by its first answer, and tries counts the steps before that.
+	known chan struct{}
+	once  sync.Once
+	tries atomic.Int64
+
 	mu sync.Mutex
 	// limitedUntil is how long the shared budget is asked about its calls.
 	limitedUntil time.Time
@@ -36,7 +46,7 @@ func (w *wire) providerCallOf(request *http.Request, c *call, bearer *token) pro
 	key := bearer.principal.String() + "/" + strings.ToLower(namespace)
 	known, ok := w.providers.Load(key)
 	if !ok {
-		known, _ = w.providers.LoadOrStore(key, &provider{})
+		known, _ = w.providers.LoadOrStore(key, &provider{known: make(chan struct{})})
 	}
 	inTenant := key + "/" + c.tenant.String()
 	to := providerCall{throttle.Call{Keys: [3]string{inTenant + "/" + ownerOf(request, c), inTenant, key}, Priority: throttle.Awaited}, known.(*provider)}
@@ -48,9 +58,13 @@ func (w *wire) providerCallOf(request *http.Request, c *call, bearer *token) pro
 
 // takeLearned holds a call to what is known of its provider's limits.
 func (w *wire) takeLearned(ctx context.Context, to providerCall) (wait time.Duration, err error) {
-	limited, pace := to.provider.state()
 	// A backlog that left all at once would be refused before the first refusal had come back.
-	if !limited && pace != nil && to.Priority == throttle.Queued && !to.Begun {
+	begins := to.Priority == throttle.Queued && !to.Begun
+	if begins {
+		to.provider.awaitFirstAnswer()
+	}
+	limited, pace := to.provider.state()
+	if !limited && pace != nil && begins {
 		if err := pace.Wait(ctx); err != nil {
 			return 0, err
 		}
@@ -66,6 +80,18 @@ func (w *wire) takeLearned(ctx context.Context, to providerCall) (wait time.Dura
 	}
 	return wait, err
 }
+
+func (p *provider) awaitFirstAnswer() {
+	if p.tries.Add(1) > firstSteps {
+		select {
+		case <-p.known:
+		case <-time.After(firstAnswerWithin):
+			p.markKnown()
+		}
+	}
+}
+
+func (p *provider) markKnown() { p.once.Do(func() { close(p.known) }) }
 
 func (p *provider) state() (limited bool, pace *rate.Limiter) {
 	p.mu.Lock()

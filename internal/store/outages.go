@@ -40,7 +40,9 @@ func (s *Store) CheckIn(ctx context.Context, c CheckIn) (at time.Time, outage bo
 		), planned AS (
 			INSERT INTO sweeps (tenant_id, due_at, early_at)
 			SELECT tenant_id, now() + random() * $6::interval, now() + (row_number() OVER (ORDER BY tenant_id) - 1) / $4::integer * $5::interval
-			FROM tenants, outage ORDER BY tenant_id
+			FROM tenants, outage
+			-- At the first start of a database that has held nothing there is nothing to compare.
+			WHERE EXISTS (SELECT FROM holds) OR (SELECT outage_at > 'epoch' FROM installation) ORDER BY tenant_id
 			ON CONFLICT (tenant_id) DO UPDATE SET early_at = excluded.early_at
 		)
 		INSERT INTO checkins VALUES ($1, `+thisDatabase+`, now())

@@ -30,9 +30,15 @@ func TestCheckInsFindOutagesAndSpreadTheirSweeps(t *testing.T) {
 		require.NoError(t, err)
 	}
 
-	first, second := replica(), replica()
-	require.True(t, outage(first))
+	earlier, first, second := replica(), replica(), replica()
+	outage(earlier)
 	due, err := s.DueSweeps(t.Context(), first.SweepEvery, 10)
+	require.NoError(t, err)
+	require.Empty(t, due, "a new database has nothing to compare")
+	require.NoError(t, s.CheckOut(t.Context(), earlier.Replica))
+
+	require.True(t, outage(first))
+	due, err = s.DueSweeps(t.Context(), first.SweepEvery, 10)
 	require.NoError(t, err)
 	require.Len(t, due, first.TenantsAtOnce)
 	require.False(t, outage(second), "another is running")
