@@ -39,14 +39,14 @@ func (b *bench) world(opts sandbox.Options, replicas int, flags ...string) *worl
 	w.Sandbox, err = sandbox.Start(b.ctx, opts)
 	b.must(err)
 	b.Cleanup(func() { _ = w.Close() }) // its state is thrown away
-	// Only the replicas are measured, so the sandbox's own must not listen in.
-	b.must(w.App.Close())
 	w.db, err = pgx.Connect(b.ctx, w.Info.DatabaseURL)
 	b.must(err)
 	b.Cleanup(func() { _ = w.db.Close(b.ctx) })
 	for range replicas {
 		w.join(flags...)
 	}
+	// Only the replicas are measured. The sandbox's own stops after they have joined, or they would sweep every tenant as after an outage.
+	b.must(w.App.Close())
 	return w
 }
 

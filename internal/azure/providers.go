@@ -59,7 +59,7 @@ func (w *wire) providerCallOf(request *http.Request, c *call, bearer *token) pro
 // takeLearned holds a call to what is known of its provider's limits.
 func (w *wire) takeLearned(ctx context.Context, to providerCall) (wait time.Duration, err error) {
 	// A backlog that left all at once would be refused before the first refusal had come back.
-	begins := to.Priority == throttle.Queued && !to.Begun
+	begins := to.Priority >= throttle.Queued && !to.Begun
 	if begins {
 		to.provider.awaitFirstAnswer()
 	}

@@ -82,7 +82,7 @@ func (w *sweepWorker) Work(ctx context.Context, job *river.Job[sweepJob]) error 
 	if err == nil {
 		pass := w.sweepOf(tenant, job.Args.Container)
 		pass.pace = w.spareBudget(tenant, job.Args.Container)
-		if err = pass.run(azure.WithPriority(ctx, throttle.Queued)); err == nil && pass.throttled {
+		if err = pass.run(azure.WithPriority(ctx, throttle.Spare)); err == nil && pass.throttled {
 			return river.JobSnooze(backOff)
 		}
 		if unread := pass.report.Unread; len(unread) > 0 {

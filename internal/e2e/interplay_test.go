@@ -15,12 +15,11 @@ import (
 
 // These tests cross one feature with another: offboarding with expiry, repair with removal, order with approvals.
 
-func offboard(u *rig.User, principal uuid.UUID) api.RequestList {
+func offboard(u *rig.User, principal uuid.UUID) {
 	answer := rig.As[api.RequestList](post(u, "/v1/principals/"+principal.String()+"/offboard", nil), http.StatusAccepted)
 	for _, removal := range answer.Value {
 		u.Succeeded(removal)
 	}
-	return answer
 }
 
 func sweep(u *rig.User, tenant rig.Tenant) {

@@ -21,6 +21,8 @@ type Call struct {
 // overdraft is how many tokens the call may owe. Calls that may owe less wait until those are paid back.
 func (c Call) overdraft() float64 {
 	switch {
+	case c.Priority == Spare:
+		return -1
 	case c.Priority == Ending && c.Begun:
 		return 12
 	case c.Priority == Ending:

@@ -185,3 +185,21 @@ func TestRefusalsOfOneBurstLowerTheRateOnce(t *testing.T) {
 	}
 	require.InDelta(t, firstRate, ls[byPrincipal].Rate, 0)
 }
+
+func TestSweepsTakeOnlyWhatStepsLeave(t *testing.T) {
+	t.Parallel()
+	m := newModel()
+	m.allow(120, byPrincipal)
+	for i := range 1000 {
+		m.add(i%300, 0, Queued)
+	}
+	m.run(30 * time.Second)
+	var sweeps []*step
+	for i := range 300 {
+		sweeps = append(sweeps, m.add(i, 0, Spare))
+	}
+	before := m.finished
+	m.run(time.Minute)
+	swept := len(slices.DeleteFunc(sweeps, func(s *step) bool { return !s.done }))
+	require.Less(t, 4*swept, m.finished-before)
+}

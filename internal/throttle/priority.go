@@ -14,13 +14,15 @@ const (
 	Awaited
 	// Queued is a call that can come back at any later time.
 	Queued
+	// Spare is a call that nobody waits for, such as a sweep's. It takes only tokens that the others have left.
+	Spare
 )
 
 // Lines has the last place that was given to callers of each priority who found no token.
 //
 // A place is a time at which a token should be free. It is no reservation, so it holds
 // nobody up if it is never used, and a later word from Azure applies to those in line too.
-type Lines [Queued + 1]time.Time
+type Lines [Spare + 1]time.Time
 
 // Join gives a place that is at least gap after the last one, and not before soonest.
 func (l *Lines) Join(p Priority, gap time.Duration, soonest time.Time) time.Time {
