@@ -80,6 +80,25 @@ func Barred(l Ledger, r *Request) *Problem {
 	return nil
 }
 
+// UndoesOffboarding reports whether the request keeps a principal in its target whom an unfinished offboarding is
+// taking out. Whatever else it drops, it then grants: as a narrowing it would take that offboarding's place.
+func (r *Request) UndoesOffboarding(l Ledger) bool {
+	target := l.Assignment(r.Plan.Target)
+	if target == nil || r.Plan.Offboards {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(target.Line, target.Awaiting), func(id RequestID) bool {
+		other := l.Request(id)
+		if !other.Plan.Offboards || other.Plan.Target != target.ID {
+			return false
+		}
+		staying := other.Step(other.TargetPosition()).Principals
+		return slices.ContainsFunc(r.Step(r.TargetPosition()).Principals, func(principal uuid.UUID) bool {
+			return !slices.Contains(staying, principal) && !l.Offboarding(r.ID.Tenant, principal).At.IsZero()
+		})
+	})
+}
+
 // BarredAuthor returns why the request may not run for the sake of whoever submitted it, or nil.
 func BarredAuthor(l Ledger, r *Request) *Problem {
 	for _, author := range []uuid.UUID{r.Caller.ObjectID, r.Requester().ObjectID} {

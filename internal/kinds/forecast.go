@@ -64,7 +64,7 @@ func (f *forecasting) steps() {
 	keepShared(r)
 	f.Unchanged = f.Unchanged && len(r.Endings)+len(r.Follows) == 0 && f.Conflict == nil && !r.Plan.Restore
 	f.narrows = f.narrows || slices.ContainsFunc(r.Endings, func(ending governance.Step) bool { return ending.EndsAccess() && !ending.Derived })
-	if r.Narrows = f.narrows && !f.widens && !r.IsRepair(); r.Narrows {
+	if r.Narrows = f.narrows && !f.widens && !r.IsRepair() && !r.UndoesOffboarding(l); r.Narrows {
 		noteOthersInLine(l, r)
 	}
 }

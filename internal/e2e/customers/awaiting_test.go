@@ -232,3 +232,26 @@ func TestOffboardingTwoLeaversLeavesOneTemplateThatNamesNeither(t *testing.T) {
 	rig.Eventually(t, "it is seen deployed", func() bool { return r.Admin.Request(narrowings[1].ID).Status == api.RequestStatusSucceeded })
 	require.Len(t, r.Admin.Assignment(made.AssignmentID).Delegation.Authorizations, len(input.Delegation.Authorizations)-len(leavers))
 }
+
+func TestANarrowingThatStillNamesALeaverDoesNotReplaceTheirOffboarding(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	leaver := uuid.New()
+	input := woodgrove.Delegate(woodgrove.Subscription(1), "operations")
+	for _, principal := range []uuid.UUID{leaver, uuid.New()} {
+		input.Delegation.Authorizations = append(input.Delegation.Authorizations, api.Authorization{PrincipalID: principal, RoleDefinitionID: rig.Contributor})
+	}
+	onboard(t, r, input)
+	done := rig.As[api.RequestList](r.Admin.Do(http.MethodPost, "/v1/principals/"+leaver.String()+"/offboard", nil), http.StatusAccepted)
+
+	input.Delegation.Authorizations = input.Delegation.Authorizations[:len(input.Delegation.Authorizations)-1]
+	require.Contains(t, warnings(r.Admin.DryRun(input)), "lifts the offboarding")
+
+	input.Delegation.Scope = "/subscriptions/{subscriptionId}"
+	rollout := rig.As[api.Rollout](r.Admin.Do(http.MethodPost, "/v1/rollouts", api.RolloutInput{
+		Targets:  api.RolloutSelector{TenantIds: []uuid.UUID{woodgrove.ID()}},
+		Requests: []api.RolloutRequest{{Delegation: input.Delegation}},
+	}, "Prefer", "wait=10"), http.StatusAccepted)
+	require.Equal(t, api.RolloutStatusSucceeded, rollout.Status)
+	require.Equal(t, api.RequestStatusAwaitingCustomer, r.Admin.Request(done.Value[0].ID).Status)
+}
