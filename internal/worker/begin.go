@@ -96,7 +96,7 @@ func (r *run) begin(l governance.Ledger, request *governance.Request, position i
 		*progress = governance.Skipped(warning)
 		return nil
 	}
-	if end := request.Plan.Term.Until; step.Goal == governance.Present && !end.IsZero() && !end.After(l.Now()) {
+	if end := request.Plan.Term.Until; step.Goal == governance.Present && !end.IsZero() && !end.After(l.Now()) && !t.recordsTerm() {
 		fail(l, request, position, &api.Failure{Code: "Expired", Message: "The request's expiresAt passed before it could run."})
 		return nil
 	}
@@ -149,18 +149,25 @@ func stopIfBarred(l governance.Ledger, r *governance.Request) bool {
 	return barred != nil
 }
 
+// recordsTerm reports whether the step only gives an end to what the customer has deployed. That access
+// stands whatever Tenantry does, and without the step's hold nothing would take it back.
+func (t *task) recordsTerm() bool {
+	plan := &t.request.Plan
+	return plan.AwaitsCustomer && plan.Term.Timed() && t.Step.Goal == governance.Present && t.WrittenByCustomer(t.Site)
+}
+
 // hindrance returns what the step must wait for before it may begin, or nil.
 func (t *task) hindrance(l governance.Ledger, a *governance.Assignment) *delay {
 	recheck := pausedRecheck
 	if end := t.request.Plan.Term.Until; end.After(l.Now()) {
 		recheck = min(recheck, end.Sub(l.Now()))
 	}
-	switch {
+	switch grants := !t.request.TakesAway() && !t.recordsTerm(); {
 	case l.Installation().Halted:
 		return &delay{reason: governance.WaitHalted, detail: "The database was restored. Nothing is written until an operator resumes.", after: recheck}
-	case !t.request.TakesAway() && l.Tenant(t.request.ID.Tenant).Halted:
+	case grants && l.Tenant(t.request.ID.Tenant).Halted:
 		return &delay{reason: governance.WaitHalted, detail: "The database seems to have been restored. Nothing is granted in this tenant until an operator resumes it.", after: recheck}
-	case !t.request.TakesAway() && governance.Paused(l, t.request):
+	case grants && governance.Paused(l, t.request):
 		return &delay{reason: governance.WaitPaused, detail: "Grants are paused until an operator resumes them.", after: recheck}
 	case a != nil && a.Lock != (governance.Lock{}):
 		return &delay{reason: governance.WaitEarlierRequest, detail: fmt.Sprintf("Azure is working on this for %s.", a.Lock.Request)}

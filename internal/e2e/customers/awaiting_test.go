@@ -255,3 +255,24 @@ func TestANarrowingThatStillNamesALeaverDoesNotReplaceTheirOffboarding(t *testin
 	require.Equal(t, api.RolloutStatusSucceeded, rollout.Status)
 	require.Equal(t, api.RequestStatusAwaitingCustomer, r.Admin.Request(done.Value[0].ID).Status)
 }
+
+func TestATimedDelegationEndsHoweverLateTheCustomerDeploysIt(t *testing.T) {
+	t.Parallel()
+	for name, before := range map[string]func(*rig.Rig, time.Time){
+		"under a pause": func(r *rig.Rig, _ time.Time) { r.Pause(woodgrove) },
+		"after its end": func(_ *rig.Rig, end time.Time) { time.Sleep(time.Until(end)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rig.Start(t)
+			input := woodgrove.Delegate(woodgrove.Subscription(1), "operations")
+			input.ExpiresAt = time.Now().Add(5 * time.Second)
+			request := r.Admin.Run(input)
+			before(r, input.ExpiresAt)
+			deploy(t, r, request)
+
+			r.Admin.Succeeded(movedOn(t, r, request))
+			rig.Eventually(t, "it is gone from Azure", func() bool { return stored(t, r, woodgrove, armid.RegistrationAssignment) == 0 })
+		})
+	}
+}
