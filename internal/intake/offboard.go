@@ -109,6 +109,23 @@ func (in *Intake) recordOffboarding(ctx context.Context, tenants []uuid.UUID, pr
 	})
 }
 
+// warnOfTemplates names the delegations that await the customer, and that the offboarding will stop.
+// It comes before they are stopped. Their templates may be in the customer's hands, and still work.
+func (in *Intake) warnOfTemplates(ctx context.Context, v store.Visible, principal uuid.UUID, o *Offboarding) error {
+	awaiting, err := store.All(func(page store.Page) ([]*governance.Request, string, error) {
+		return in.Store.Requests(ctx, v, store.RequestFilter{Status: api.RequestStatusAwaitingCustomer}, page)
+	})
+	for _, r := range awaiting {
+		target := r.Step(r.TargetPosition())
+		names := slices.Contains(target.Principals, principal) || r.Requester().ObjectID == principal
+		if !r.TakesAway() && (principal == governance.WholeTenant || names) {
+			o.warn("%s at %s (%s) awaits the customer, and is stopped. Tell them not to deploy its template: Tenantry would not look after the access that it gives.",
+				target.Summary, target.Scope, r.ID)
+		}
+	}
+	return err
+}
+
 // cancelBarred ends those of the requests that an offboarding keeps from running. A rollout's that has its place in line skips its steps instead.
 func (in *Intake) cancelBarred(ctx context.Context, by governance.Caller, requests []governance.RequestID) error {
 	return store.EachTenant(requests, func(tenant uuid.UUID, ids []governance.RequestID) error {

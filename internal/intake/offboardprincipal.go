@@ -50,6 +50,9 @@ func (in *Intake) OffboardPrincipal(ctx context.Context, s Submission, principal
 		if err := in.bar(ctx, leaver, visible, &o); err != nil {
 			return o, err
 		}
+		if err := in.warnOfTemplates(ctx, covered, principal, &o); err != nil {
+			return o, err
+		}
 		endings, err := in.endingsFor(ctx, visible, principal, &o)
 		if err != nil {
 			return o, err

@@ -26,6 +26,9 @@ func (in *Intake) OffboardTenant(ctx context.Context, s Submission, tenant *gove
 		if err != nil {
 			return o, err
 		}
+		if err := in.warnOfTemplates(ctx, store.Only(tenant.ID), governance.WholeTenant, &o); err != nil {
+			return o, err
+		}
 		all, err := in.mayStand(ctx, store.Only(tenant.ID), store.AssignmentFilter{Auxiliary: true})
 		if err != nil {
 			return o, err

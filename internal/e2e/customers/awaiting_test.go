@@ -276,3 +276,18 @@ func TestATimedDelegationEndsHoweverLateTheCustomerDeploysIt(t *testing.T) {
 		})
 	}
 }
+
+func TestOffboardingNamesTheTemplatesThatACustomerCouldStillDeploy(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	leaver := uuid.New()
+	input := woodgrove.Delegate(woodgrove.Subscription(1), "operations")
+	input.Delegation.Authorizations = append(input.Delegation.Authorizations, api.Authorization{PrincipalID: leaver, RoleDefinitionID: rig.Contributor})
+	naming, other := r.Admin.Run(input), r.Admin.Run(woodgrove.Delegate(woodgrove.Subscription(2), "operations"))
+
+	done := rig.As[api.RequestList](r.Admin.Do(http.MethodPost, "/v1/principals/"+leaver.String()+"/offboard", nil), http.StatusAccepted)
+	require.Len(t, done.Warnings, 1)
+	require.Contains(t, done.Warnings[0], naming.ID)
+	done = rig.As[api.RequestList](r.Admin.Do(http.MethodPost, woodgrove.Path()+"/offboard", api.OffboardInput{Mode: api.OffboardInputModeRemove}), http.StatusAccepted)
+	require.Contains(t, strings.Join(done.Warnings, " "), other.ID)
+}
