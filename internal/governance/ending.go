@@ -59,7 +59,7 @@ func (r *Request) undoes(earlier *Request) bool {
 // It cancels those that it would undo. It passes in all its lines or in none, so that no two requests wait for each other.
 func (r *Request) pass(l Ledger) {
 	for _, earlier := range r.before(l, r.Plan.Target) {
-		if !Final(earlier.Status) && earlier.Stop == nil && r.undoes(earlier) && r.mayPass(l, earlier) {
+		if !Final(earlier.Status) && earlier.Stop == nil && r.undoes(earlier) && r.mayPass(l, earlier) && !SkipBarred(l, earlier) {
 			Cancel(l, earlier, r.supersedes())
 		}
 	}
@@ -115,7 +115,7 @@ func (r *Request) supersedeAwaiting(l Ledger) {
 		if r.Narrows { // one that awaits approval is held to its plan, and so cannot undo it
 			undone = r.undoes(earlier) && earlier.Status == api.RequestStatusAwaitingCustomer
 		}
-		if undone && id != r.ID && !Final(earlier.Status) && !earlier.CreatedAt.After(r.CreatedAt) {
+		if undone && id != r.ID && !Final(earlier.Status) && !earlier.CreatedAt.After(r.CreatedAt) && !SkipBarred(l, earlier) {
 			Finish(l, earlier, r.supersedes())
 		}
 	}

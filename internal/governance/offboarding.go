@@ -154,11 +154,28 @@ func (r *Request) SkipAll(why *Problem) {
 
 // StopBarred has a request that is under way grant no more. A rollout's then succeeds, so that the rollout goes on.
 func StopBarred(r *Request, why *Problem) {
-	if !r.Rollout.IsZero() && r.Plan.Removal == nil && !r.Unwound && !r.Busy() {
+	if r.skippable() {
 		r.SkipAll(why)
 	} else if r.Stop == nil {
 		r.Stop = new(Canceled(api.Actor{}, CodeOffboarded, why.Error()))
 	}
+}
+
+func (r *Request) skippable() bool {
+	return !r.Rollout.IsZero() && r.Plan.Removal == nil && !r.Unwound && !r.Busy()
+}
+
+// SkipBarred ends a rollout's request that an offboarding bars, and reports whether it did. Canceled, it would count as the rollout's failure.
+func SkipBarred(l Ledger, r *Request) bool {
+	if !r.skippable() {
+		return false
+	}
+	why := Barred(l, r)
+	if why != nil {
+		r.SkipAll(why)
+		Finish(l, r, Outcome{Status: api.RequestStatusSucceeded})
+	}
+	return why != nil
 }
 
 // Skipped is the progress of a step that does nothing. The warning may be empty.

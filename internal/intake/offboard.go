@@ -126,7 +126,8 @@ func (in *Intake) warnOfTemplates(ctx context.Context, v store.Visible, principa
 	return err
 }
 
-// cancelBarred ends those of the requests that an offboarding keeps from running. A rollout's that has its place in line skips its steps instead.
+// cancelBarred ends those of the requests that an offboarding keeps from running. A rollout's skips its steps
+// instead, so that the rollout goes on: at its turn if it has a place in line, and otherwise now.
 func (in *Intake) cancelBarred(ctx context.Context, by governance.Caller, requests []governance.RequestID) error {
 	return store.EachTenant(requests, func(tenant uuid.UUID, ids []governance.RequestID) error {
 		return in.Store.Update(ctx, store.Change{Tenants: []uuid.UUID{tenant}, Requests: ids}, func(l governance.Ledger) error {
@@ -135,7 +136,7 @@ func (in *Intake) cancelBarred(ctx context.Context, by governance.Caller, reques
 				if governance.Final(r.Status) || r.Stop != nil || (!r.Rollout.IsZero() && !r.QueuedAt.IsZero()) {
 					continue
 				}
-				if barred := governance.Barred(l, r); barred != nil {
+				if barred := governance.Barred(l, r); barred != nil && !governance.SkipBarred(l, r) {
 					governance.Cancel(l, r, governance.Canceled(by.Actor(), governance.CodeOffboarded, barred.Error()))
 				}
 			}

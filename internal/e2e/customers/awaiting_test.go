@@ -291,3 +291,39 @@ func TestOffboardingNamesTheTemplatesThatACustomerCouldStillDeploy(t *testing.T)
 	done = rig.As[api.RequestList](r.Admin.Do(http.MethodPost, woodgrove.Path()+"/offboard", api.OffboardInput{Mode: api.OffboardInputModeRemove}), http.StatusAccepted)
 	require.Contains(t, strings.Join(done.Warnings, " "), other.ID)
 }
+
+func TestAnOffboardingSkipsARolloutsWaitingRequestAndDoesNotFailIt(t *testing.T) {
+	t.Parallel()
+	const scope = "/subscriptions/{subscriptionId}"
+	leaver := uuid.New()
+	delegation := woodgrove.Delegate(scope, "on call").Delegation
+	delegation.Authorizations = append(delegation.Authorizations, api.Authorization{PrincipalID: leaver, RoleDefinitionID: rig.Contributor})
+	ofLeaver := func(r *rig.Rig) { r.Admin.Do(http.MethodPost, "/v1/principals/"+leaver.String()+"/offboard", nil) }
+	for name, c := range map[string]struct {
+		tenant   rig.Tenant
+		request  api.RolloutRequest
+		offboard func(*rig.Rig)
+	}{
+		"a leaver's delegation": {woodgrove, api.RolloutRequest{Delegation: delegation}, ofLeaver},
+		"a leaver's role":       {rig.Tailspin, api.RolloutRequest{RoleAssignment: rig.Tailspin.Grant(scope, leaver, rig.Reader).RoleAssignment}, ofLeaver},
+		"a tenant's delegation": {woodgrove, api.RolloutRequest{Delegation: delegation}, func(r *rig.Rig) { offboard(r, woodgrove, "release") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rig.Start(t)
+			onboard(t, r, woodgrove.Delegate(woodgrove.Subscription(1), "operations"))
+			r.Pause(rig.Tailspin)
+			path := "/v1/rollouts/" + rig.As[api.Rollout](r.Admin.Do(http.MethodPost, "/v1/rollouts", api.RolloutInput{
+				Targets: api.RolloutSelector{TenantIds: []uuid.UUID{c.tenant.ID()}}, Waves: []string{"1", "100%"}, Requests: []api.RolloutRequest{c.request},
+			}), http.StatusAccepted).ID
+			rig.Eventually(t, "its request waits", func() bool { return rig.List[api.Request](r.Admin, "/v1/requests")[0].Waiting != nil })
+
+			c.offboard(r)
+			rig.Eventually(t, "the rollout succeeds", func() bool { return rig.Get[api.Rollout](r.Admin, path).Status == api.RolloutStatusSucceeded })
+			for _, target := range rig.List[api.RolloutTarget](r.Admin, path+"/targets") {
+				require.Contains(t, strings.Join(target.Warnings, " "), "was offboarded")
+			}
+			require.Empty(t, r.Writes())
+		})
+	}
+}
