@@ -56,6 +56,13 @@ func (s *scenario) nextSubject() subject {
 	return s.subject
 }
 
+func (s *scenario) currentSubject() subject {
+	if s.subject.kind == "" {
+		return s.nextSubject()
+	}
+	return s.subject
+}
+
 // nextAsk is a random request of any of the theme's kinds, or a removal.
 func (s *scenario) nextAsk() ask {
 	if s.chance(22) {
@@ -72,10 +79,7 @@ func (s *scenario) askAbout(about subject) ask {
 	if about.kind == oracle.Remediation {
 		return s.register(a)
 	}
-	if a.Term = oneOf(s.dice, 0, 0, 0, 0, 0, longTerm, shortTerm, shortTerm); a.Term == shortTerm && canBeBuiltOn(things[0]) {
-		a.Term = longTerm
-	}
-	if a.Term > 0 {
+	if a.Term = s.suite.term(s.dice, things[0]); a.Term > 0 {
 		a.body["expiresIn"] = duration(a.Term)
 	}
 	if a.Adopt = s.chance(15) || (s.justPlanted && s.chance(50)); a.Adopt {
@@ -87,17 +91,32 @@ func (s *scenario) askAbout(about subject) ask {
 	return s.register(a)
 }
 
-// canBeBuiltOn reports whether another assignment can need the thing. That keeps it past its end, so its term is never short.
+// seldomTimed gives no short term to what can be built on, whose end would take other callers' holds with it.
+func seldomTimed(d dice, thing oracle.Thing) time.Duration {
+	term := oneOf(d, 0, 0, 0, 0, 0, longTerm, shortTerm, shortTerm)
+	if term == shortTerm && canBeBuiltOn(thing) {
+		return longTerm
+	}
+	return term
+}
+
+func oftenTimed(d dice, _ oracle.Thing) time.Duration {
+	return oneOf(d, 0, 0, longTerm, shortTerm, shortTerm)
+}
+
+// canBeBuiltOn reports whether another assignment can need the thing.
 func canBeBuiltOn(thing oracle.Thing) bool {
 	return thing.Kind == oracle.PolicyDefinition || thing.Kind == oracle.PolicySetDefinition || thing.Policy == rig.AllowedLocations
 }
 
 // register gives the ask a reference, by which its requests are known again.
 func (s *scenario) register(a ask) ask {
-	reference := fmt.Sprint("ask-", len(s.asks)+1)
-	a.body["reference"], s.asks[reference] = reference, a
+	next := reference(len(s.asks) + 1)
+	a.body["reference"], s.asks[next] = next, a
 	return a
 }
+
+func reference(n int) string { return fmt.Sprint("ask-", n) }
 
 // assignment is what the test reads of one, to have something to remove.
 type assignment struct {

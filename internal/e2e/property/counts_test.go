@@ -3,6 +3,7 @@ package property
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,12 @@ const (
 	edited         = "edited in Azure"
 	deleted        = "deleted in Azure"
 	planted        = "made by someone else"
+
+	principalOffboarded  = "principal offboarded"
+	tenantOffboarded     = "tenant offboarded"
+	expiredUnderPause    = "expiry wrote under a pause"
+	stoppedByOffboarding = "canceled as Offboarded"
+	skippedByOffboarding = "step skipped for an offboarding"
 )
 
 // outcomes are what a run can show that the test has reached.
@@ -43,22 +50,40 @@ func did(run *oracle.Run, matches func(oracle.Step) bool) bool {
 
 func wrote(run *oracle.Run) bool { return did(run, oracle.Step.Writes) }
 
-// fewest has what the three properties rest on, for which once is not enough.
-var fewest = map[string]int{writeChecked: 200, approvedWrote: 6, pinnedWrote: 6, dryRunCompared: 25, narrowWrote: 30}
-
-// required is all that the seeds together must reach, so that the test cannot pass by doing nothing.
-func required() []string {
-	names := []string{
-		writeChecked, dryRunCompared, retryAccepted, edited, deleted, planted, "rollout with waves", "rollout with overrides", "refused as Forbidden", "refused as PlanStale",
-	}
+// planReach is how often the seeds together must reach each thing that properties 1 to 3 rest on.
+func planReach() map[string]int {
+	fewest := once(retryAccepted, edited, deleted, planted, "rollout with waves", "rollout with overrides", "refused as Forbidden", "refused as PlanStale")
 	for _, kind := range append([]string{oracle.Removal}, kinds...) {
-		names = append(names, kind+" succeeded")
+		fewest[kind+" succeeded"] = 1
 	}
-	for _, operation := range operations {
-		names = append(names, operation.name)
+	for _, operation := range planOperations {
+		fewest[operation.name] = 1
 	}
-	return slices.AppendSeq(names, maps.Keys(outcomes))
+	maps.Copy(fewest, once(slices.Collect(maps.Keys(outcomes))...))
+	maps.Copy(fewest, map[string]int{writeChecked: 200, approvedWrote: 6, pinnedWrote: 6, dryRunCompared: 25, narrowWrote: 30})
+	return fewest
 }
+
+// endingReach is the same for properties 4 and 5.
+func endingReach() map[string]int {
+	fewest := once(oracle.ShownOverdue, oracle.GrantedAfterOffboarding, principalOffboarded, tenantOffboarded, expiredUnderPause, stoppedByOffboarding, skippedByOffboarding)
+	for _, status := range []int{0, http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusGatewayTimeout} {
+		fewest[answered(status)] = 1
+	}
+	fewest[writeChecked], fewest["expiry wrote"] = 100, 5
+	return fewest
+}
+
+func once(names ...string) map[string]int {
+	fewest := map[string]int{}
+	for _, name := range names {
+		fewest[name] = 1
+	}
+	return fewest
+}
+
+// answered names the writes that got this status. Zero is no answer.
+func answered(status int) string { return fmt.Sprint("write answered ", status) }
 
 // counts is how often each thing happened, over all seeds.
 type counts struct {
@@ -83,8 +108,8 @@ func (c *counts) addRun(run *oracle.Run) {
 	}
 }
 
-func (c *counts) missed() []string {
-	return slices.DeleteFunc(required(), func(name string) bool { return c.byName[name] >= max(1, fewest[name]) })
+func (c *counts) missed(fewest map[string]int) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(fewest)), func(name string) bool { return c.byName[name] >= fewest[name] })
 }
 
 func (c *counts) String() string {

@@ -33,6 +33,7 @@ func (s *scenario) readEvents() bool {
 		NextLink string
 		Value    []struct {
 			Type string
+			Time time.Time
 			Data oracle.Logged
 		}
 	}](s.users[admin], s.nextEvents)
@@ -44,6 +45,7 @@ func (s *scenario) readEvents() bool {
 		case "request.succeeded", "request.failed", "request.canceled":
 			s.open, s.ended = slices.DeleteFunc(s.open, func(other string) bool { return other == id }), append(s.ended, id)
 		case "azure.written":
+			event.Data.At = event.Time
 			s.logged = append(s.logged, event.Data)
 		}
 	}
@@ -89,8 +91,8 @@ func (s *scenario) observe() *oracle.Turn {
 	return turn
 }
 
-// settle ends a turn, and has the oracle check it.
-func (s *scenario) settle() { s.check(s.observe()) }
+// endTurn has the oracle check all that has happened since the last turn.
+func (s *scenario) endTurn() { s.check(s.observe()) }
 
 func (s *scenario) check(turn *oracle.Turn) {
 	for _, call := range turn.Calls {
@@ -98,18 +100,24 @@ func (s *scenario) check(turn *oracle.Turn) {
 		s.counts.add(writeChecked)
 	}
 	for _, run := range turn.Runs {
-		r := &run.Record
-		s.note("  %s %s of %s: %s %s %.200s", r.ID, run, run.Caller+r.RequestedBy.System, r.Status, r.Error.Code, r.Error.Message)
-		s.counts.addRun(run)
+		s.noteEnd(run)
 	}
 	if violations := s.oracle.Check(turn); len(violations) > 0 {
 		s.fail(violations...)
 	}
 }
 
+func (s *scenario) noteEnd(run *oracle.Run) {
+	r := &run.Record
+	s.note("  %s %s of %s: %s %s %.200s", r.ID, run, run.Caller+r.RequestedBy.System, r.Status, r.Error.Code, r.Error.Message)
+	s.counts.addRun(run)
+}
+
 // writes returns the PUTs and DELETEs of this turn.
-func (s *scenario) writes() (calls []oracle.Call) {
-	for _, call := range s.rig.Writes()[s.seenWrites:] {
+func (s *scenario) writes() []oracle.Call { return s.allWrites()[s.seenWrites:] }
+
+func (s *scenario) allWrites() (calls []oracle.Call) {
+	for _, call := range s.rig.Writes() {
 		path, _, _ := strings.Cut(call.URL, "?")
 		calls = append(calls, oracle.Call{Method: call.Method, Path: path, Status: call.Status, Body: call.Body, At: call.At})
 	}
@@ -126,13 +134,17 @@ func (s *scenario) azure() (objects []json.RawMessage) {
 func (s *scenario) await(what string, condition func() bool) {
 	for deadline, pause := time.Now().Add(patience), 10*time.Millisecond; !condition(); pause = min(pause+5*time.Millisecond, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
-			for _, id := range s.open {
-				r := s.record(id)
-				s.note("%s %s is %s: %+v %+v", id, r.Reference, r.Status, r.Waiting, r.Error)
-			}
+			s.noteOpen()
 			s.fail("gave up waiting until " + what)
 		}
 		time.Sleep(pause)
+	}
+}
+
+func (s *scenario) noteOpen() {
+	for _, id := range s.open {
+		r := s.record(id)
+		s.note("%s %s (%s) is %s: %+v %+v", id, r.Reference, r.Kind, r.Status, r.Waiting, r.Error)
 	}
 }
 

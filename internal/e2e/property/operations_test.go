@@ -7,13 +7,15 @@ import (
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
-// operations are what happens to an installation, each as often as its weight says.
-// One that has nothing to act on returns false.
-var operations = []struct {
+// operation is something that happens to an installation, as often as its weight says.
+type operation struct {
 	name   string
 	weight int
-	do     func(*scenario) bool
-}{
+	// do returns false if it has nothing to act on.
+	do func(*scenario) bool
+}
+
+var planOperations = []operation{
 	{"request", 14, (*scenario).submit},
 	{"dry run, then the request", 16, (*scenario).dryRunThenSubmit},
 	{"request with a planHash", 6, (*scenario).submitPinned},
@@ -42,12 +44,12 @@ var operations = []struct {
 // step does one random operation, and checks what came of it.
 func (s *scenario) step() {
 	total := 0
-	for _, operation := range operations {
+	for _, operation := range s.suite.operations {
 		total += operation.weight
 	}
 	for {
 		roll := s.IntN(total)
-		for _, operation := range operations {
+		for _, operation := range s.suite.operations {
 			if roll -= operation.weight; roll >= 0 {
 				continue
 			}
@@ -69,7 +71,7 @@ func (s *scenario) sweep() bool {
 
 func (s *scenario) sweepIn(subscription string) {
 	s.note("admin sweeps")
-	rig.As[object](s.users[admin].Do(http.MethodPost, "/v1/tenants/"+tenantOf(subscription)+"/sweep", nil), http.StatusOK)
+	rig.As[object](s.users[admin].Do(http.MethodPost, tenantPath(subscription)+"/sweep", nil), http.StatusOK)
 }
 
 // driftThenSweep does in a row the three things that a repair takes, which chance alone seldom does.

@@ -105,26 +105,41 @@ func (s *scenario) submitPinned() bool {
 }
 
 func (s *scenario) perhapsInterfere() {
-	tamper := func() bool { return s.tamperWith(s.subject) }
-	if s.chance(50) && s.subject.kind != "" && oneOf(s.dice, tamper, tamper, s.submit)() {
+	if s.chance(50) && s.subject.kind != "" && s.suite.interfere(s) {
 		s.settle()
 	}
 }
 
-func (s *scenario) submitBatch() bool {
+func (s *scenario) tamperOrSubmit() bool {
+	tamper := func() bool { return s.tamperWith(s.subject) }
+	return oneOf(s.dice, tamper, tamper, s.submit)()
+}
+
+// randomBatch returns a batch, and a caller for it.
+func (s *scenario) randomBatch() (string, object) {
 	asks := []ask{s.nextAsk(), s.nextAsk(), s.nextAsk()}[:2+s.IntN(2)]
 	var inputs []object
 	for _, a := range asks {
 		inputs = append(inputs, a.input())
 	}
-	caller, batch, unconfirmed := s.callerFor(asks...), object{"requests": inputs}, s.awaitConfirmation()
-	var shown, accepted struct{ Value []oracle.Record }
-	planned := s.chance(50) && s.post(caller, "/v1/requests/batch?dryRun=true", batch, &shown)
+	return s.callerFor(asks...), object{"requests": inputs}
+}
+
+func (s *scenario) sendBatch(caller string, batch object) (sent []*request) {
+	var accepted struct{ Value []oracle.Record }
 	s.post(caller, "/v1/requests/batch", batch, &accepted)
-	var sent []*request
 	for _, record := range accepted.Value {
 		sent = append(sent, s.remember(caller, record))
 	}
+	return sent
+}
+
+func (s *scenario) submitBatch() bool {
+	caller, batch := s.randomBatch()
+	unconfirmed := s.awaitConfirmation()
+	var shown struct{ Value []oracle.Record }
+	planned := s.chance(50) && s.post(caller, "/v1/requests/batch?dryRun=true", batch, &shown)
+	sent := s.sendBatch(caller, batch)
 	if planned && !overlap(shown.Value) {
 		var steps []oracle.Step
 		for _, record := range shown.Value {

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenantry/tenantry/internal/e2e/property/oracle"
 	"github.com/tenantry/tenantry/internal/testing/rig"
@@ -13,8 +14,9 @@ import (
 type rollout struct {
 	id, caller string
 	// status is as it was last read, and empty after someone has acted.
-	status  string
-	subject subject
+	status      string
+	subject     subject
+	submittedAt time.Time
 
 	isRollback, rolledBack, approved, pinned, retried bool
 	// plans has, by subscription, every step that was reviewed.
@@ -61,8 +63,11 @@ func (s *scenario) rolloutWith(id string) *rollout {
 
 // explain completes the run of one of the rollout's requests. Whoever steers a rollout, it acts as its caller.
 func (r *rollout) explain(run *oracle.Run, a ask) {
-	subscription := subscriptionOf(run.Record.Plan.Steps[0].Scope)
-	run.Caller, run.Approved, run.Plan = r.caller, r.approved, r.plans[subscription]
+	var subscription string
+	if steps := run.Record.Plan.Steps; len(steps) > 0 {
+		subscription = subscriptionOf(steps[0].Scope)
+	}
+	run.Caller, run.Approved, run.Plan, run.RolloutAt = r.caller, r.approved, r.plans[subscription], r.submittedAt
 	// A retry plans again, and is reviewed only if its new plans need an approval.
 	if run.Reviewed = r.approved || r.pinned; r.retried {
 		run.Reviewed = run.Record.Approval.Given > 0
@@ -115,14 +120,33 @@ func (s *scenario) randomRollout() (object, []ask) {
 	return body, asks
 }
 
+func (s *scenario) newRollout(asks []ask) *rollout {
+	return &rollout{caller: s.callerFor(asks...), subject: asks[0].subject, plans: map[string][]oracle.Step{}}
+}
+
+// sendRollout reports whether the rollout was accepted.
+func (s *scenario) sendRollout(r *rollout, body object) bool {
+	var accepted rolloutView
+	if !s.post(r.caller, "/v1/rollouts", body, &accepted) {
+		return false
+	}
+	r.id, r.submittedAt, s.rollouts = accepted.ID, time.Now(), append(s.rollouts, r)
+	for _, feature := range []string{"waves", "overrides"} {
+		if body[feature] != nil {
+			s.counts.add("rollout with " + feature)
+		}
+	}
+	return true
+}
+
 func (s *scenario) startRollout() bool {
 	body, asks := s.randomRollout()
 	if len(asks) == 0 {
 		return false
 	}
-	r := &rollout{caller: s.callerFor(asks...), subject: asks[0].subject, plans: map[string][]oracle.Step{}}
+	r := s.newRollout(asks)
 	unconfirmed := s.awaitConfirmation()
-	var shown, accepted rolloutView
+	var shown rolloutView
 	if !s.post(r.caller, "/v1/rollouts?dryRun=true", body, &shown) {
 		return true
 	}
@@ -135,14 +159,8 @@ func (s *scenario) startRollout() bool {
 		defer s.rig.Sim.ClearFaults()
 		undisturbed = false
 	}
-	if !s.post(r.caller, "/v1/rollouts", body, &accepted) {
+	if !s.sendRollout(r, body) {
 		return true
-	}
-	r.id, s.rollouts = accepted.ID, append(s.rollouts, r)
-	for _, feature := range []string{"waves", "overrides"} {
-		if body[feature] != nil {
-			s.counts.add("rollout with " + feature)
-		}
 	}
 	turn := s.observe()
 	if undisturbed && (r.status == "Succeeded" || r.status == "Failed") {
@@ -193,7 +211,7 @@ func steer(action string, statuses ...string) func(*scenario) bool {
 		r.status, r.retried = "", r.retried || action == "retry"
 		if answer.ID != r.id {
 			r.rolledBack = true
-			s.rollouts = append(s.rollouts, &rollout{id: answer.ID, caller: r.caller, subject: r.subject, isRollback: true, plans: map[string][]oracle.Step{}})
+			s.rollouts = append(s.rollouts, &rollout{id: answer.ID, caller: r.caller, subject: r.subject, submittedAt: time.Now(), isRollback: true, plans: map[string][]oracle.Step{}})
 		}
 		return true
 	}

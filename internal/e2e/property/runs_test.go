@@ -35,13 +35,17 @@ func (s *scenario) runOf(record oracle.Record) *oracle.Run {
 	switch {
 	case own >= 0:
 		r := s.requests[own]
-		r.status = record.Status
+		if !record.FinishedAt.IsZero() {
+			r.status = record.Status
+		}
 		run.Caller, run.Ask = r.caller, a.in(a.subscription)
 		run.Approved, run.Reviewed, run.Plan = r.approved, r.approved || r.pinned, r.plan
 	case record.RolloutID != "":
 		s.rolloutWith(record.RolloutID).explain(run, a)
 	case record.RequestedBy.System == "expiry":
 		run.Cause = oracle.Expiry
+	case record.RequestedBy.System == "recovery":
+		run.Cause = oracle.Recovery
 	default:
 		// A repair has the approvals of the request that asked for it.
 		run.Cause, run.Caller, run.Approved = oracle.Repair, record.RequestedBy.ObjectID, true

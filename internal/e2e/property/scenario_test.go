@@ -21,12 +21,14 @@ import (
 type scenario struct {
 	dice
 	t      *testing.T
+	suite  *suite
 	seed   uint64
 	theme  []string
 	rules  []oracle.Rule
 	rig    *rig.Rig
 	users  map[string]*rig.User
 	oracle *oracle.Oracle
+	watch  *oracle.Watch
 	counts *counts
 
 	// asks are by reference, and requests and rollouts oldest first.
@@ -38,16 +40,21 @@ type scenario struct {
 	lastAssignment string
 	justPlanted    bool
 
+	// paused has the path of each tenant, and of the installation, that is paused.
+	paused []string
+	// spoiling says that ARM may fail a call.
+	spoiling bool
+
 	observer
 	history []string
 }
 
-func newScenario(t *testing.T, seed uint64, counts *counts) *scenario {
-	s := &scenario{t: t, seed: seed, theme: nth(int(seed), themes...), users: map[string]*rig.User{}, counts: counts, asks: map[string]ask{}}
+func newScenario(t *testing.T, suite *suite, seed uint64, counts *counts) *scenario {
+	s := &scenario{t: t, suite: suite, seed: seed, theme: nth(int(seed), suite.themes...), users: map[string]*rig.User{}, counts: counts, asks: map[string]ask{}}
 	s.roll(0)
 	s.rules = randomRules(s.dice, s.theme)
-	s.oracle = oracle.New(s.rules)
-	s.rig = rig.Start(t, rig.Rules(rulesFile(s.rules)),
+	s.oracle, s.watch = oracle.New(s.rules), oracle.NewWatch(doubt, counts.add)
+	s.rig = rig.Start(t, rig.Rules(rulesFile(s.rules)), rig.Doubt(doubt),
 		rig.Simulator(func(o *azuresim.Options) { o.BucketScale = 100 }),
 		rig.Config(func(c *config.Config) {
 			// A sweep that nobody asked for would repair things in the middle of another operation.
@@ -91,14 +98,17 @@ func (s *scenario) post(caller, path string, body, answer any) bool {
 	require.NoError(s.t, json.Unmarshal(got.Body, &problem))
 	s.note("%s: POST %s %s is refused: %s, %.200s", caller, path, sent, problem.Code, problem.Detail)
 	s.counts.add("refused as " + problem.Code)
-	if got.Status == http.StatusBadRequest || got.Status >= http.StatusInternalServerError {
+	if got.Status == http.StatusBadRequest || got.Status == http.StatusInternalServerError || (got.Status > http.StatusInternalServerError && !s.spoiling) {
 		s.fail(fmt.Sprintf("the answer was %d: %s", got.Status, got.Body))
 	}
 	return false
 }
 
+// settle has the oracle check what has happened.
+func (s *scenario) settle() { s.suite.settle(s) }
+
 func (s *scenario) note(format string, values ...any) {
-	s.history = append(s.history, fmt.Sprintf(format, values...))
+	s.history = append(s.history, time.Now().Format("04:05.000 ")+fmt.Sprintf(format, values...))
 }
 
 // fail ends the seed with what is needed to understand the failure and to run it again.
@@ -107,6 +117,6 @@ func (s *scenario) fail(violations ...string) {
 	for _, rule := range s.rules[1:] {
 		rules = append(rules, fmt.Sprintf("%+v", rule))
 	}
-	s.t.Fatal(inWords.Replace(fmt.Sprintf("seed %d: %s\n\nThe rules, in which [] is all:\n%s\n\nWhat led to it:\n%s\n\nTo run it again: go test ./internal/e2e/property -run Random -seed %[1]d -seeds 1 -operations %[5]d -history 1000",
-		s.seed, strings.Join(violations, "\n"), strings.Join(rules, "\n"), strings.Join(s.history[max(0, len(s.history)-*history):], "\n"), operationsEach())))
+	s.t.Fatal(inWords.Replace(fmt.Sprintf("seed %d: %s\n\nThe rules, in which [] is all:\n%s\n\nWhat led to it:\n%s\n\nTo run it again: go test ./internal/e2e/property -run %[6]s -seed %[1]d -seeds 1 -operations %[5]d -history 1000",
+		s.seed, strings.Join(violations, "\n"), strings.Join(rules, "\n"), strings.Join(s.history[max(0, len(s.history)-*history):], "\n"), s.suite.operationsEach(), strings.Split(s.t.Name(), "/")[0])))
 }

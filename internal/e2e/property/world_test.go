@@ -30,6 +30,9 @@ const (
 	// shortTerm runs out during a test, and longTerm never does.
 	shortTerm = 2 * time.Second
 	longTerm  = time.Hour
+
+	// doubt is how long Tenantry allows for a write to land late. Those here land much sooner.
+	doubt = 2 * time.Second
 )
 
 var (
@@ -45,14 +48,22 @@ var (
 	}
 )
 
-// themes are the kinds that one seed asks for, each as often as it is listed.
-var themes = [][]string{
+var planThemes = [][]string{
 	{oracle.RoleAssignment, oracle.BlueprintAssignment, oracle.BlueprintAssignment},
 	{oracle.PolicyAssignment, oracle.PolicyAssignment, oracle.PolicyDefinition, oracle.PolicySetDefinition},
 	{oracle.Delegation, oracle.Delegation, oracle.RoleAssignment},
 	{oracle.PolicyAssignment, oracle.PolicyAssignment, oracle.PolicyExemption, oracle.Remediation},
 	{oracle.BlueprintAssignment},
 	kinds,
+}
+
+var endingThemes = [][]string{
+	{oracle.RoleAssignment},
+	{oracle.RoleAssignment, oracle.BlueprintAssignment, oracle.BlueprintAssignment},
+	{oracle.Delegation, oracle.Delegation, oracle.RoleAssignment},
+	{oracle.PolicyAssignment, oracle.PolicyAssignment, oracle.PolicyDefinition, oracle.PolicyExemption},
+	{oracle.BlueprintAssignment},
+	{oracle.RoleAssignment, oracle.Delegation, oracle.PolicyAssignment, oracle.PolicyDefinition, oracle.PolicySetDefinition, oracle.BlueprintAssignment},
 }
 
 func tenantOf(subscription string) string {

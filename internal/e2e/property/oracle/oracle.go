@@ -1,4 +1,4 @@
-// Package oracle decides whether Tenantry kept its promises about plans, records and rules.
+// Package oracle decides whether Tenantry kept its promises about plans, records, rules and ending access.
 //
 // It learns what happened from the simulator's calls and state, and what Tenantry claims from the API's JSON.
 // It imports only the standard library, so that a mistake in the service cannot agree with itself here.

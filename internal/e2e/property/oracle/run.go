@@ -28,9 +28,11 @@ const (
 	Rollback
 	Repair
 	Expiry
+	// Recovery puts right what a write with no answer left.
+	Recovery
 )
 
-// Run is one request that has ended.
+// Run is one request. In a Turn it has ended.
 type Run struct {
 	Cause Cause
 	// Caller is whose rules apply. It is empty for an expiry.
@@ -42,6 +44,8 @@ type Run struct {
 	Reviewed bool
 	Plan     []Step
 	Record   Record
+	// RolloutAt is when its rollout was submitted, if it has one.
+	RolloutAt time.Time
 
 	writes []*write
 }
@@ -50,7 +54,8 @@ type Run struct {
 type Record struct {
 	ID, Kind, Status, Reference string
 	AssignmentID, RolloutID     string
-	FinishedAt                  time.Time
+	RetryOf                     string
+	CreatedAt, FinishedAt       time.Time
 	RequestedBy                 struct{ ObjectID, System string }
 	Approval                    struct{ Given int }
 	Waiting                     struct{ Reason, RequestID string }
@@ -75,7 +80,10 @@ func (r *Run) began() bool {
 func (r *Run) String() string { return fmt.Sprintf("%s (%s)", r.Record.Reference, r.Record.Kind) }
 
 // Logged is a write as the event log shows it.
-type Logged struct{ RequestID, Method, AzureID string }
+type Logged struct {
+	RequestID, Method, AzureID string
+	At                         time.Time
+}
 
 // attribute gives each write to the run that the event log names. Writes to one object are never concurrent, so their order decides.
 func attribute(turn *Turn) {
