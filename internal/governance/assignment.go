@@ -29,6 +29,8 @@ type Assignment struct {
 	Holds []Hold `json:"holds,omitempty"`
 	// Parts are the assignments on which this one has a hold.
 	Parts []AssignmentID `json:"parts,omitempty"`
+	// Doubted are the parts for which a write got no answer. They may be in Azure with no hold.
+	Doubted []AssignmentID `json:"doubted,omitempty"`
 
 	// Line is the unfinished requests for it, in the order in which they run.
 	Line []RequestID `json:"line,omitempty"`

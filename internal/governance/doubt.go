@@ -1,6 +1,9 @@
 package governance
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A write is recorded before it is sent, as a doubt. If it may make its object, the hold that
 // it would take is recorded too, so that what lands with no answer still has an end and a history.
@@ -36,6 +39,9 @@ func CastDoubt(l Ledger, a *Assignment, r *Request, step *Step, until time.Time)
 // KeepDoubt records that a step's write got no answer, and may land until a time.
 func KeepDoubt(l Ledger, a *Assignment, r *Request, step *Step, until time.Time) {
 	CastDoubt(l, a, r, step, until)
+	if holder := l.Assignment(step.Holder); holder != nil && step.Goal == Present && !step.Prerequisite && !slices.Contains(holder.Doubted, a.ID) {
+		holder.Doubted = append(holder.Doubted, a.ID)
+	}
 	if u := a.Unanswered; step.Goal == Present && !u.InHistory && !a.Live() && !a.Auxiliary {
 		record := holdRecord(a, r, &u.Hold)
 		record.Unconfirmed, u.InHistory = true, true

@@ -317,7 +317,7 @@ func Retire(l Ledger, a *Assignment, r *Request, deleted bool) {
 		typ, a.Status, a.Left = AssignmentReleased, api.AssignmentStatusReleased, true
 		EndDoubt(l, a)
 	}
-	a.ConfirmedAt, a.CheckAt, a.Drift = time.Time{}, time.Time{}, nil
+	a.ConfirmedAt, a.CheckAt, a.Drift, a.Doubted = time.Time{}, time.Time{}, nil, nil
 	if !a.Auxiliary {
 		l.Record(a.Event(typ, r))
 	}

@@ -179,6 +179,7 @@ func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, why cause) in
 	goes := !a.Outlives(ended)
 	if goes {
 		step.Needs = append(step.Needs, u.endParts(a, step.Needs, func(hold *Hold) bool { return !hold.Prerequisite })...)
+		step.Needs = append(step.Needs, u.endDoubted(a, step.Needs)...)
 	}
 	step.Privilege = a.PrivilegeOfRemoval(ended)
 	// What is released stands for good, as if it were granted so.
@@ -208,6 +209,19 @@ func (u *unwinding) endParts(a *Assignment, needs []int, chosen func(*Hold) bool
 	for _, part := range u.parts(a) {
 		if hold := part.HoldBy(a.ID); chosen(hold) && !u.ended[hold.ID] {
 			positions = append(positions, u.end(part, []HoldID{hold.ID}, needs, orphaned))
+		}
+	}
+	return positions
+}
+
+// endDoubted deletes the parts that a write with no answer may have made, which no hold leads to.
+func (u *unwinding) endDoubted(a *Assignment, needs []int) (positions []int) {
+	u.ledger.Preload(a.Doubted...)
+	for _, id := range a.Doubted {
+		if part := u.ledger.Assignment(id); part.MayStand() && part.Unanswered.HeldBy == a.ID {
+			position := u.end(part, nil, needs, orphaned)
+			u.request.Step(position).Derived = part.Auxiliary || part.NewIdentity
+			positions = append(positions, position)
 		}
 	}
 	return positions

@@ -111,3 +111,18 @@ func TestOffboardingATenantDeletesWhatACanceledWriteLeftBeforeTheDelegationGoes(
 	require.Empty(t, r.Sim.Resources(string(armid.PolicyAssignment)))
 	require.Equal(t, api.AssignmentStatusRemoved, r.Admin.Assignment(delegation.AssignmentID).Status)
 }
+
+func TestARemovalDeletesAPartThatLandedWithNoAnswer(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Doubt(5*time.Second))
+	principal := uuid.New()
+	r.Admin.Publish("team", "", rig.RoleArtifact(rig.Reader, principal))
+	landsWithNoAnswer(r, armid.RoleAssignment)
+	throttle(r, http.MethodPut, armid.RoleAssignment)
+	request := r.Admin.Submit(tailspin.Assign("team"))
+	untilWaiting(r, request, "Unavailable")
+	require.Len(t, r.RolesOf(principal), 1)
+
+	r.Admin.Apply(rig.Remove(request))
+	require.Empty(t, r.RolesOf(principal))
+}
