@@ -105,7 +105,7 @@ func (in *Intake) endingsFor(ctx context.Context, visible store.Visible, princip
 			o.warn("%s at %s stays, since someone else made it. Remove it in Azure.", a.Summary, a.Scope)
 		}
 	}
-	naming, err := in.Store.HeldNaming(ctx, visible, principal, armid.RegistrationAssignment, armid.DeploymentStack)
+	naming, offered, err := in.naming(ctx, visible, principal)
 	if err != nil {
 		return nil, err
 	}
@@ -114,10 +114,12 @@ func (in *Intake) endingsFor(ctx context.Context, visible store.Visible, princip
 		case a.Resource == armid.DeploymentStack && slices.Contains(a.MayGrantTo(), principal):
 			o.warn("%s at %s names this principal. Tenantry cannot take back what a template has granted: remove that in Azure.", a.Summary, a.Scope)
 		case a.Resource == armid.DeploymentStack:
+		case !a.Live():
+			endings = append(endings, removalOf(a, reason, false))
 		case !a.Ours() && slices.Contains(a.Principals, principal):
 			o.warn("%s at %s (%s) still gives this principal roles, since someone else made it. Adopt it, and offboard again.", a.Summary, a.Scope, a.ID)
 		default:
-			narrowing, err := in.leaveOut(ctx, a, principal, reason, o)
+			narrowing, err := in.leaveOut(ctx, a, principal, offered[a.ID], reason, o)
 			if err != nil {
 				return nil, err
 			}
@@ -127,8 +129,37 @@ func (in *Intake) endingsFor(ctx context.Context, visible store.Visible, princip
 	return endings, nil
 }
 
-// leaveOut returns the request, if one is needed, that takes a principal out of a delegation.
-func (in *Intake) leaveOut(ctx context.Context, a *governance.Assignment, principal uuid.UUID, reason string, o *Offboarding) ([]ending, error) {
+// naming returns the stacks and delegations that name a principal, and which delegations have an offer that gives it a role.
+// An offer is written first, so it also shows a delegation that Azure is still deploying or changing.
+func (in *Intake) naming(ctx context.Context, visible store.Visible, principal uuid.UUID) (naming []*governance.Assignment, offered map[governance.AssignmentID]bool, _ error) {
+	all, err := in.Store.HeldNaming(ctx, visible, principal, armid.RegistrationAssignment, armid.RegistrationDefinition, armid.DeploymentStack)
+	if err != nil {
+		return nil, nil, err
+	}
+	offered = map[governance.AssignmentID]bool{}
+	for _, a := range all {
+		if a.Resource != armid.RegistrationDefinition {
+			naming = append(naming, a)
+		} else if slices.Contains(a.Principals, principal) {
+			for _, id := range a.Users() {
+				offered[id] = true
+			}
+		}
+	}
+	for id := range offered {
+		if !slices.ContainsFunc(naming, func(a *governance.Assignment) bool { return a.ID == id }) {
+			delegation, err := in.Store.Assignment(ctx, id)
+			if err != nil {
+				return nil, nil, err
+			}
+			naming = append(naming, delegation)
+		}
+	}
+	return naming, offered, nil
+}
+
+// leaveOut returns the request, if one is needed, that takes a principal out of a delegation and its offer.
+func (in *Intake) leaveOut(ctx context.Context, a *governance.Assignment, principal uuid.UUID, offered bool, reason string, o *Offboarding) ([]ending, error) {
 	unfinished, err := in.Store.RequestsByID(ctx, slices.Concat(a.Line, a.Awaiting))
 	if err != nil {
 		return nil, err
@@ -150,10 +181,10 @@ func (in *Intake) leaveOut(ctx context.Context, a *governance.Assignment, princi
 	if slices.ContainsFunc(d.EligibleAuthorizations, func(entry api.EligibleAuthorization) bool { return approves(principal, entry.JustInTimeAccessPolicy) }) {
 		o.warn("%s at %s (%s) still has this principal approve others' roles. Submit it again with another approver.", a.Summary, a.Scope, a.ID)
 	}
-	switch left := len(d.Authorizations) + len(d.EligibleAuthorizations); left {
-	case before:
+	switch left := len(d.Authorizations) + len(d.EligibleAuthorizations); {
+	case left == before && !offered:
 		return nil, nil
-	case 0:
+	case left == 0:
 		return []ending{removalOf(a, reason, false)}, nil
 	default:
 		input.Reason, input.OnDrift, input.ExpiresAt = reason, "", a.ExpiresAt()

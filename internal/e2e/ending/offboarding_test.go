@@ -12,6 +12,7 @@ import (
 	"github.com/tenantry/tenantry/examples"
 	"github.com/tenantry/tenantry/internal/api"
 	"github.com/tenantry/tenantry/internal/armid"
+	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/testing/rig"
 )
 
@@ -156,4 +157,33 @@ func TestReleasingATenantSaysWhichGrantsBecomePermanent(t *testing.T) {
 	require.Contains(t, warnings, timed.RoleAssignment.PrincipalID.String())
 	require.NotContains(t, warnings, permanent.RoleAssignment.PrincipalID.String())
 	require.False(t, rig.Get[api.Tenant](r.Admin, tailspin.Path()).Offboarded)
+}
+
+func TestOffboardingOvertakesADelegationThatAzureIsDeploying(t *testing.T) {
+	t.Parallel()
+	for name, isNew := range map[string]bool{"a new one is removed": true, "a change is put back": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rig.Start(t)
+			leaver, stayer := uuid.New(), uuid.New()
+			var made api.Request
+			if !isNew {
+				made = r.Admin.Apply(delegationTo(fabrikam, stayer))
+			}
+			written := len(r.Writes())
+			r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: string(armid.RegistrationAssignment), DelayMs: 3000})
+			underWay := r.Admin.Submit(delegationTo(fabrikam, stayer, leaver))
+			rig.Eventually(t, "the offer is written, and the delegation sent", func() bool { return len(r.Writes()) == written+2 })
+			r.Pause(fabrikam)
+
+			seeThrough(r.Admin, offboard(r.Admin, leaver))
+			r.Admin.Wait(underWay.ID)
+			require.NotContains(t, fmt.Sprintf("%s", r.Sim.Resources(string(armid.RegistrationDefinition))), leaver.String())
+			if isNew {
+				require.Equal(t, api.AssignmentStatusRemoved, r.Admin.Assignment(underWay.AssignmentID).Status)
+			} else {
+				require.Contains(t, offerOf(r, made), stayer.String())
+			}
+		})
+	}
 }
