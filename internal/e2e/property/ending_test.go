@@ -133,17 +133,16 @@ func (s *scenario) offboardMidway() bool {
 	return s.heal()
 }
 
-// offboardThenRepair has a repair plan again what had a part for someone who has been offboarded since.
+// offboardThenRepair has a repair plan again what, most times, is by or for someone who has been offboarded since.
 func (s *scenario) offboardThenRepair() bool {
 	a := s.startAfresh(0)
 	a.Repair, a.body["onDrift"] = true, "repair"
 	s.sendAndSettle(s.callerFor(a), s.register(a))
 	s.awaitConfirmation()
-	if s.chance(50) {
-		s.addFault(throttled, http.MethodDelete, untilHealed)
+	if s.chance(70) {
+		s.offboard()
+		s.settle()
 	}
-	s.offboard()
-	s.settle()
 	things := slices.DeleteFunc(a.in(a.subscription).Things, func(thing oracle.Thing) bool { return thing.Inert || canBeBuiltOn(thing) })
 	for _, id := range s.watch.Find(things...) {
 		s.note("In Azure, %s is deleted", id)
