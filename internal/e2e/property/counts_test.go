@@ -66,7 +66,8 @@ func planReach() map[string]int {
 
 // endingReach is the same for properties 4 and 5.
 func endingReach() map[string]int {
-	fewest := once(oracle.ShownOverdue, oracle.GrantedAfterOffboarding, principalOffboarded, tenantOffboarded, expiredUnderPause, stoppedByOffboarding, skippedByOffboarding, "refused as Offboarded")
+	fewest := once(oracle.ShownOverdue("Active"), oracle.ShownOverdue("Pending"), oracle.GrantedAfterOffboarding,
+		principalOffboarded, tenantOffboarded, expiredUnderPause, stoppedByOffboarding, skippedByOffboarding, "refused as Offboarded")
 	for _, status := range []int{0, http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusGatewayTimeout} {
 		fewest[answered(status)] = 1
 	}

@@ -31,9 +31,10 @@ var endingOperations = []operation{
 	{"ARM answers again", 15, (*scenario).stopSpoiling},
 	{"terms run out", 3, (*scenario).outwaitTerms},
 
-	{"lost answer, then something ends it", 7, (*scenario).loseAnswerThenEnd},
+	{"lost answer, then something ends it", 10, (*scenario).loseAnswerThenEnd},
 	{"term runs out while deletes fail", 3, (*scenario).expireWhileDeletesFail},
 	{"offboard while a request is held up", 6, (*scenario).offboardMidway},
+	{"request that fails, offboard, retry", 3, (*scenario).offboardThenRetry},
 	{"offboard, then drift and a sweep", 3, (*scenario).offboardThenRepair},
 }
 
@@ -50,13 +51,17 @@ func (s *scenario) startAfresh(term time.Duration) ask {
 	s.resume()
 	s.stopSpoiling()
 	a := s.askAbout(s.nextSubject())
+	if id := s.watch.AssignmentOf(a.in(a.subscription).Things[0]); id != "" {
+		s.sendAndSettle(admin, s.register(removalOf(id, a.subscription)))
+	}
+	return s.withTerm(a, term)
+}
+
+func (s *scenario) withTerm(a ask, term time.Duration) ask {
 	if a.Term = term; term == 0 {
 		delete(a.body, "expiresIn")
 	} else {
 		a.body["expiresIn"] = duration(term)
-	}
-	if id := s.watch.AssignmentOf(a.in(a.subscription).Things[0]); id != "" {
-		s.sendAndSettle(admin, s.register(removalOf(id, a.subscription)))
 	}
 	return s.register(a)
 }
@@ -64,6 +69,10 @@ func (s *scenario) startAfresh(term time.Duration) ask {
 // loseAnswerThenEnd leaves a write in doubt, and then has its term, a cancel, a removal or an offboarding end it.
 func (s *scenario) loseAnswerThenEnd() bool {
 	a := s.startAfresh(oneOf(s.dice, shortTerm, shortTerm, 0))
+	// It may then be a change to something that is about to end.
+	if s.chance(30) {
+		s.sendAndSettle(admin, s.withTerm(s.askAbout(a.subject), shortTerm))
+	}
 	if a.Term > 0 && s.chance(30) {
 		delete(a.body, "expiresIn")
 		a.body["expiresAt"] = time.Now().Add(a.Term)
@@ -77,10 +86,10 @@ func (s *scenario) loseAnswerThenEnd() bool {
 	if s.chance(50) {
 		s.pause()
 	}
-	if s.chance(50) {
+	if s.chance(80) {
 		s.addFault(oneOf(s.dice, refusals...), http.MethodDelete, untilHealed)
 	}
-	switch s.IntN(5) {
+	switch s.IntN(6) {
 	case 0:
 		s.post(admin, "/v1/requests/"+r.id+"/cancel", nil, &object{})
 	case 1:
@@ -131,6 +140,20 @@ func (s *scenario) offboardMidway() bool {
 	s.resume()
 	s.settle()
 	return s.heal()
+}
+
+// offboardThenRetry retries what failed part of the way, most times after an offboarding.
+func (s *scenario) offboardThenRetry() bool {
+	a := s.startAfresh(oneOf(s.dice, 0, shortTerm))
+	s.refuseWrite()
+	s.sendAndSettle(s.callerFor(a), a)
+	s.rig.Sim.ClearFaults()
+	if s.chance(70) {
+		s.offboard()
+		s.settle()
+	}
+	s.retry()
+	return true
 }
 
 // offboardThenRepair has a repair plan again what, most times, is by or for someone who has been offboarded since.

@@ -42,7 +42,10 @@ func (s *scenario) offboard() bool {
 		leavers = append(leavers, s.requests[len(s.requests)-1].caller)
 	}
 	leavers = slices.DeleteFunc(leavers, func(id string) bool { return id == admin || id == oracle.NewIdentity })
-	if len(leavers) == 0 || s.chance(25) {
+	if len(leavers) == 0 {
+		leavers = narrowCallers
+	}
+	if s.chance(30) {
 		s.offboardTenant(s.currentSubject().subscription)
 	} else {
 		s.offboardPrincipal(oneOf(s.dice, leavers...))

@@ -33,6 +33,8 @@ type suite struct {
 	// length is how many operations a seed has in a short run.
 	length int
 	term   func(dice, oracle.Thing) time.Duration
+	// doubt is how long Tenantry allows for a write to land late.
+	doubt time.Duration
 	// interfere is what may happen between a plan and its run.
 	interfere func(*scenario) bool
 	// settle follows each operation, and finish the last.
@@ -43,14 +45,14 @@ type suite struct {
 
 func TestRandomCallersGetNoMoreThanPlansShowAndRulesAllow(t *testing.T) {
 	(&suite{
-		themes: planThemes, operations: planOperations, length: 100, term: seldomTimed, reach: planReach(),
+		themes: planThemes, operations: planOperations, length: 100, term: seldomTimed, doubt: longTerm, reach: planReach(),
 		interfere: (*scenario).tamperOrSubmit, settle: (*scenario).endTurn, finish: (*scenario).letTermsRunOut,
 	}).run(t)
 }
 
 func TestAccessEndsOrIsOverdueAndOffboardingLasts(t *testing.T) {
 	(&suite{
-		themes: endingThemes, operations: endingOperations, length: 30, term: oftenTimed, reach: endingReach(),
+		themes: endingThemes, operations: endingOperations, length: 30, term: oftenTimed, doubt: 4 * lateBy, reach: endingReach(),
 		interfere: (*scenario).offboard, settle: (*scenario).restThenLook, finish: (*scenario).resumeAndFinish,
 	}).run(t)
 }

@@ -53,8 +53,8 @@ func newScenario(t *testing.T, suite *suite, seed uint64, counts *counts) *scena
 	s := &scenario{t: t, suite: suite, seed: seed, theme: nth(int(seed), suite.themes...), users: map[string]*rig.User{}, counts: counts, asks: map[string]ask{}}
 	s.roll(0)
 	s.rules = randomRules(s.dice, s.theme)
-	s.oracle, s.watch = oracle.New(s.rules), oracle.NewWatch(doubt, counts.add)
-	s.rig = rig.Start(t, rig.Rules(rulesFile(s.rules)), rig.Doubt(doubt),
+	s.oracle, s.watch = oracle.New(s.rules), oracle.NewWatch(suite.doubt, counts.add)
+	s.rig = rig.Start(t, rig.Rules(rulesFile(s.rules)), rig.Doubt(suite.doubt),
 		rig.Simulator(func(o *azuresim.Options) { o.BucketScale = 100 }),
 		rig.Config(func(c *config.Config) {
 			// A sweep that nobody asked for would repair things in the middle of another operation.

@@ -9,7 +9,7 @@ import (
 )
 
 // lateBy is how long after it was sent a late write lands.
-const lateBy = doubt / 4
+const lateBy = 500 * time.Millisecond
 
 var (
 	throttled = azuresim.Fault{

@@ -30,9 +30,6 @@ const (
 	// shortTerm runs out during a test, and longTerm never does.
 	shortTerm = 2 * time.Second
 	longTerm  = time.Hour
-
-	// doubt is how long Tenantry allows for a write to land late. Those here land much sooner.
-	doubt = 2 * time.Second
 )
 
 var (

@@ -10,8 +10,8 @@ import (
 // overdueAfter is how long after its end something may be in Azure without being overdue.
 const overdueAfter = 2 * time.Second
 
-// ShownOverdue is the situation in which property 4 could have failed.
-const ShownOverdue = "past its end, and shown as overdue"
+// ShownOverdue names the situation in which property 4 could have failed, for an assignment with this status.
+func ShownOverdue(status string) string { return "past its end, " + status + " and overdue" }
 
 // never is the end of what is permanent.
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -20,11 +20,12 @@ var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 func (w *Watch) nothingIsSilentlyLate(look *Look, stood map[string]*object) (violations []string) {
 	for id, there := range w.azure.objects {
 		written := slices.ContainsFunc(look.Calls, func(c Call) bool { return strings.EqualFold(c.Path, id) && c.At.After(look.At) })
-		switch {
-		case stood[id] == nil || written || !w.mustBeOverdue(w.endOf(there)):
-		case w.isOverdue(there, look.Assignments):
-			w.reached(ShownOverdue)
-		default:
+		if stood[id] == nil || written || !w.mustBeOverdue(w.endOf(there)) {
+			continue
+		}
+		if shown := w.overdueFor(there, look.Assignments); shown != nil {
+			w.reached(ShownOverdue(shown.Status))
+		} else {
 			violations = append(violations, fmt.Sprintf("property 4, overdue: %s, and is not shown as overdue", w.describeLate(there, look.At)))
 		}
 	}
@@ -57,8 +58,8 @@ func (w *Watch) AwaitsEnd(before time.Time) bool {
 
 func (w *Watch) mustBeOverdue(end time.Time) bool { return end.Before(w.lookedAt.Add(-overdueAfter)) }
 
-// isOverdue reports whether the object's assignment is overdue. One that the API does not list, such as a stack's, goes by its holder.
-func (w *Watch) isOverdue(o *object, listed []Assignment) bool {
+// overdueFor returns the object's assignment if that is overdue. One that the API does not list, such as a stack's, goes by its holder.
+func (w *Watch) overdueFor(o *object, listed []Assignment) *Assignment {
 	at := func(id string) int { return slices.IndexFunc(listed, func(a Assignment) bool { return a.ID == id }) }
 	for _, r := range w.runs {
 		for _, step := range r.Record.Plan.Steps {
@@ -67,11 +68,11 @@ func (w *Watch) isOverdue(o *object, listed []Assignment) bool {
 				place = at(r.Record.AssignmentID)
 			}
 			if strings.EqualFold(step.AzureID, o.id) && place >= 0 && listed[place].Overdue {
-				return true
+				return &listed[place]
 			}
 		}
 	}
-	return false
+	return nil
 }
 
 // endOf is the latest time to which any request can keep the object in Azure. What is built on a timed thing ends with it.

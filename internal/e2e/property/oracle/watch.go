@@ -46,8 +46,8 @@ type Look struct {
 
 // Assignment is an assignment as the API shows it.
 type Assignment struct {
-	ID      string
-	Overdue bool
+	ID, Status string
+	Overdue    bool
 }
 
 // watched is a request, as it was last read.
