@@ -207,11 +207,23 @@ func (u *unwinding) end(a *Assignment, ends []HoldID, needs []int, why cause) in
 
 func (u *unwinding) endParts(a *Assignment, needs []int, chosen func(*Hold) bool) (positions []int) {
 	for _, part := range u.parts(a) {
-		if hold := part.HoldBy(a.ID); chosen(hold) && !u.ended[hold.ID] {
+		if hold := part.HoldBy(a.ID); chosen(hold) && !u.ended[hold.ID] && (!hold.Prerequisite || !u.aboutToBuild(a, part)) {
 			positions = append(positions, u.end(part, []HoldID{hold.ID}, needs, orphaned))
 		}
 	}
 	return positions
+}
+
+// aboutToBuild reports whether a request that is being passed has made the part, and is yet to write a on it, as a delegation on its offer.
+// Azure would then refuse to delete the part, and the next expiry of a would wait behind that.
+func (u *unwinding) aboutToBuild(a, part *Assignment) bool {
+	return slices.ContainsFunc(a.Line, func(id RequestID) bool {
+		other := u.ledger.Request(id)
+		done := func(of *Assignment) bool {
+			return slices.ContainsFunc(other.Progress, func(p Progress) bool { return p.Assignment == of.ID && p.Status == api.StepStatusSucceeded })
+		}
+		return other.Plan.Removal == nil && other.Stop == nil && !u.request.undoes(other) && done(part) && !done(a)
+	})
 }
 
 // endDoubted deletes the parts that a write with no answer may have made, which no hold leads to.

@@ -126,3 +126,22 @@ func TestARemovalDeletesAPartThatLandedWithNoAnswer(t *testing.T) {
 	r.Admin.Apply(rig.Remove(request))
 	require.Empty(t, r.RolesOf(principal))
 }
+
+func TestAnExpiryLeavesTheOfferOfADelegationThatIsStillBeingTried(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Doubt(2*time.Second))
+	input := delegationTo(fabrikam)
+	input.ExpiresIn = "PT2S"
+	delegations := func() int { return len(r.Sim.Resources(string(armid.RegistrationAssignment))) }
+	before := delegations()
+	landsWithNoAnswer(r, armid.RegistrationAssignment)
+	throttle(r, http.MethodPut, armid.RegistrationAssignment)
+	request := r.Admin.Submit(input)
+	rig.Eventually(t, "it has landed", func() bool { return delegations() > before })
+	rig.Eventually(t, "its time is up", func() bool { return delegations() == before })
+
+	r.Sim.ClearFaults()
+	r.Admin.Succeeded(r.Admin.Wait(request.ID))
+	untilStatus(r, request.AssignmentID, api.AssignmentStatusRemoved)
+	require.Equal(t, before, delegations())
+}
