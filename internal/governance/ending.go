@@ -55,11 +55,18 @@ func (r *Request) undoes(earlier *Request) bool {
 	return r.endsEveryHold() && earlier.Plan.Removal == nil && (earlier.Plan.Target == r.Plan.Target || slices.Contains(earlier.Lines, r.Plan.Target))
 }
 
+// skippedBy reports whether an offboarding has an earlier request skip what r takes away, so that it need not be canceled.
+func (r *Request) skippedBy(l Ledger, earlier *Request) bool {
+	return SkipBarred(l, earlier) || slices.ContainsFunc(earlier.Plan.Steps, func(step Step) bool {
+		return step.Assignment == r.Plan.Target && earlier.Withheld(l, &step) != ""
+	})
+}
+
 // pass moves a request that takes something away to the front of its lines, if those ahead are paused or stuck.
 // It cancels those that it would undo. It passes in all its lines or in none, so that no two requests wait for each other.
 func (r *Request) pass(l Ledger) {
 	for _, earlier := range r.before(l, r.Plan.Target) {
-		if !Final(earlier.Status) && earlier.Stop == nil && r.undoes(earlier) && r.mayPass(l, earlier) && !SkipBarred(l, earlier) {
+		if !Final(earlier.Status) && earlier.Stop == nil && r.undoes(earlier) && r.mayPass(l, earlier) && !r.skippedBy(l, earlier) {
 			Cancel(l, earlier, r.supersedes())
 		}
 	}
@@ -115,7 +122,7 @@ func (r *Request) supersedeAwaiting(l Ledger) {
 		if r.Narrows { // one that awaits approval is held to its plan, and so cannot undo it
 			undone = r.undoes(earlier) && earlier.Status == api.RequestStatusAwaitingCustomer
 		}
-		if undone && id != r.ID && !Final(earlier.Status) && !earlier.CreatedAt.After(r.CreatedAt) && !SkipBarred(l, earlier) {
+		if undone && id != r.ID && !Final(earlier.Status) && !earlier.CreatedAt.After(r.CreatedAt) && !r.skippedBy(l, earlier) {
 			Finish(l, earlier, r.supersedes())
 		}
 	}

@@ -80,49 +80,6 @@ func holdEnd(l Ledger, r *Request, step *Step) time.Time {
 	}
 }
 
-// UsedUntil is the first end among the things that a step is built on, or zero. What is built on them ends no later.
-func UsedUntil(l Ledger, step *Step) (first time.Time) {
-	l.Preload(step.Uses...)
-	for _, id := range step.Uses {
-		if used := l.Assignment(id); used.Live() {
-			first = Earliest(first, used.ExpiresAt())
-		}
-	}
-	return first
-}
-
-// holdUsed has an assignment hold what it is built on, so that it goes first. That never lengthens what is timed.
-func holdUsed(l Ledger, a *Assignment, r *Request, step *Step) {
-	for _, id := range step.Uses {
-		used := l.Assignment(id)
-		if !used.Live() {
-			continue
-		}
-		end := used.ExpiresAt()
-		if hold := used.HoldBy(a.ID); hold != nil {
-			hold.ExpiresAt, hold.RetryAt = end, time.Time{}
-		} else {
-			addHold(l, used, r, Hold{HeldBy: a.ID, Prerequisite: true, ExpiresAt: end})
-		}
-	}
-}
-
-// Outlasting refuses to build something that stands on what ends sooner, which would shorten it or keep the other.
-func Outlasting(l Ledger, a *Assignment, step *Step) *Problem {
-	l.Preload(step.Uses...)
-	for _, id := range step.Uses {
-		used := l.Assignment(id)
-		if !used.Live() || used.ExpiresAt().IsZero() || used.HoldBy(a.ID) != nil {
-			continue
-		}
-		if end := a.ExpiresAt(); end.IsZero() || end.After(used.ExpiresAt()) {
-			return Refuse(Conflict, "", "NeedsTimedAssignment", "%s would need %s, which ends before it, at %s. Ask for that for longer first.",
-				a.Summary, used.Summary, used.ExpiresAt().Format(time.RFC3339))
-		}
-	}
-	return nil
-}
-
 // SufficientHold returns the hold that is there and serves the step, or nil. A rollout relies on any of
 // its caller's. A request of its own never relies on a rollout's, which a rollback would end.
 func SufficientHold(l Ledger, a *Assignment, r *Request, step *Step) *Hold {

@@ -114,6 +114,8 @@ func (in *Intake) endingsFor(ctx context.Context, visible store.Visible, princip
 		case a.Resource == armid.DeploymentStack && slices.Contains(a.MayGrantTo(), principal):
 			o.warn("%s at %s names this principal. Tenantry cannot take back what a template has granted: remove that in Azure.", a.Summary, a.Scope)
 		case a.Resource == armid.DeploymentStack:
+		case in.isOwnPrincipal(ctx, a.ID.Tenant, principal):
+			o.warn("%s at %s stays, since this is Tenantry's own principal, which needs it to take access back. Offboard the tenant instead.", a.Summary, a.Scope)
 		case !a.Live():
 			endings = append(endings, removalOf(a, reason, false))
 		case !a.Ours() && slices.Contains(a.Principals, principal):
@@ -127,6 +129,14 @@ func (in *Intake) endingsFor(ctx context.Context, visible store.Visible, princip
 		}
 	}
 	return endings, nil
+}
+
+// isOwnPrincipal is false where that cannot be told, since a broken credential must not keep a leaver's access.
+func (in *Intake) isOwnPrincipal(ctx context.Context, tenant, principal uuid.UUID) (own bool) {
+	if registered, _ := in.cachedTenant(ctx, tenant); registered != nil {
+		own, _ = in.Planner.Azure.IsOwnPrincipal(ctx, registered, principal)
+	}
+	return own
 }
 
 // naming returns the stacks and delegations that name a principal, and which delegations have an offer that gives it a role.

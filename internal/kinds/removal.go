@@ -38,6 +38,8 @@ func forecastRemoval(l governance.Ledger, r *governance.Request) (problem, confl
 		conflict = governance.Refuse(governance.Conflict, "/removal/holdId", "HoldNotFound", "The assignment has no such hold. It may have ended already.")
 	case !hold.HeldBy.IsZero():
 		conflict = InUse(l, target, []governance.AssignmentID{hold.HeldBy})
+	case r.Rollout.IsZero(): // a rollback ends the holds of what is built on it first
+		conflict = governance.KeptByUsers(l, target, hold.ID)
 	}
 	governance.Foresee(l, r)
 	keepShared(r)

@@ -53,6 +53,10 @@ func (w *Worker) obstacle(l governance.Ledger, r *governance.Request) (governanc
 		if problem := kinds.InUse(l, target, target.Users()); problem != nil {
 			return governance.Failed(problem.Failure()), true
 		}
+	case removal != nil && r.Caller.System == "":
+		if problem := governance.KeptByUsers(l, target, removal.Hold); problem != nil {
+			return governance.Failed(problem.Failure()), true
+		}
 	}
 	if removal != nil {
 		l.Preload(r.Plan.After...)

@@ -168,11 +168,11 @@ func TestOffboardingOvertakesADelegationThatAzureIsDeploying(t *testing.T) {
 			leaver, stayer := uuid.New(), uuid.New()
 			var made api.Request
 			if !isNew {
-				made = r.Admin.Apply(delegationTo(fabrikam, stayer))
+				made = r.Admin.Apply(delegationTo(stayer))
 			}
 			written := len(r.Writes())
 			r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: string(armid.RegistrationAssignment), DelayMs: 3000})
-			underWay := r.Admin.Submit(delegationTo(fabrikam, stayer, leaver))
+			underWay := r.Admin.Submit(delegationTo(stayer, leaver))
 			rig.Eventually(t, "the offer is written, and the delegation sent", func() bool { return len(r.Writes()) == written+2 })
 			r.Pause(fabrikam)
 
@@ -186,4 +186,29 @@ func TestOffboardingOvertakesADelegationThatAzureIsDeploying(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWaitingBlueprintStillGrantsToThoseWhoStay(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	leaver, stayer := uuid.New(), uuid.New()
+	r.Admin.Publish("team", "", rig.RoleArtifact(rig.Reader, leaver, stayer))
+	r.Pause(tailspin)
+	waiting := r.Admin.Submit(tailspin.Assign("team"))
+	seeThrough(r.Admin, offboard(r.Admin, leaver))
+	r.Resume(tailspin)
+
+	require.Contains(t, strings.Join(r.Admin.Succeeded(r.Admin.Wait(waiting.ID)).Plan.Warnings, " "), leaver.String())
+	require.Empty(t, r.RolesOf(leaver))
+	require.Len(t, r.RolesOf(stayer), 1)
+}
+
+func TestOffboardingLeavesTenantrysOwnWayIn(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	r.Admin.Apply(delegationTo(uuid.New()))
+
+	done := offboard(r.Admin, rig.Tenantry)
+	require.Empty(t, done.Value)
+	require.Contains(t, done.Warnings[0], "own principal")
 }

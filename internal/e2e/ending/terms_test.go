@@ -97,3 +97,23 @@ func TestRemovingTheDelegationThatTimedGrantsNeedWarns(t *testing.T) {
 
 	require.Contains(t, strings.Join(r.Admin.DryRun(rig.Remove(made[0])).Plan.Warnings, " "), "2 timed assignments")
 }
+
+func TestTheHoldThatLetsAPolicyOutlastItsExemptionCannotEndFirst(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	requester := r.As("requester")
+	input := tailspin.TagPolicy(tailspin.Subscription(1), "tags")
+	input.ExpiresIn = "PT1H"
+	timed := requester.Submit(input)
+	rig.As[api.Request](r.As("approver").Approve(timed), http.StatusOK)
+	r.Admin.Succeeded(r.Admin.Wait(timed.ID))
+	input.ExpiresIn = ""
+	policy := r.Admin.Apply(input)
+	r.Admin.Apply(api.RequestInput{TenantID: tailspin.ID(), PolicyExemption: &api.PolicyExemption{
+		Scope: group, Name: "spared", PolicyAssignmentID: policy.Plan.Steps[0].AzureID, ExemptionCategory: "Waiver",
+	}})
+
+	removal := rig.Remove(policy)
+	removal.Removal.HoldID = r.Admin.Assignment(policy.AssignmentID).Holds[1].ID
+	r.Admin.Post(removal).Problem(http.StatusConflict, "NeedsTimedAssignment")
+}
