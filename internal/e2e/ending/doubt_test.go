@@ -130,7 +130,7 @@ func TestARemovalDeletesAPartThatLandedWithNoAnswer(t *testing.T) {
 func TestAnExpiryLeavesTheOfferOfADelegationThatIsStillBeingTried(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, rig.Doubt(2*time.Second))
-	input := delegationTo()
+	input := tailspin.Delegate(tailspin.Subscription(1), "operations")
 	input.ExpiresIn = "PT2S"
 	delegations := func() int { return len(r.Sim.Resources(string(armid.RegistrationAssignment))) }
 	before := delegations()

@@ -31,7 +31,8 @@ var endingOperations = []operation{
 	{"ARM answers again", 15, (*scenario).stopSpoiling},
 	{"terms run out", 3, (*scenario).outwaitTerms},
 
-	{"lost answer, then something ends it", 10, (*scenario).loseAnswerThenEnd},
+	{"lost answer, then something ends it", 7, (*scenario).loseAnswerThenEnd},
+	{"role in doubt, paused past its term", 4, (*scenario).expireInDoubt},
 	{"term runs out while deletes fail", 3, (*scenario).expireWhileDeletesFail},
 	{"offboard while a request is held up", 6, (*scenario).offboardMidway},
 	{"request that fails, offboard, retry", 3, (*scenario).offboardThenRetry},
@@ -47,10 +48,10 @@ func (s *scenario) submitRollout() bool {
 }
 
 // startAfresh returns an ask for something that nobody holds, in an installation that is at work.
-func (s *scenario) startAfresh(term time.Duration) ask {
+func (s *scenario) startAfresh(about subject, term time.Duration) ask {
 	s.resume()
 	s.stopSpoiling()
-	a := s.askAbout(s.nextSubject())
+	a := s.askAbout(about)
 	if id := s.watch.AssignmentOf(a.in(a.subscription).Things[0]); id != "" {
 		s.sendAndSettle(admin, s.register(removalOf(id, a.subscription)))
 	}
@@ -68,7 +69,7 @@ func (s *scenario) withTerm(a ask, term time.Duration) ask {
 
 // loseAnswerThenEnd leaves a write in doubt, and then has its term, a cancel, a removal or an offboarding end it.
 func (s *scenario) loseAnswerThenEnd() bool {
-	a := s.startAfresh(oneOf(s.dice, shortTerm, shortTerm, 0))
+	a := s.startAfresh(s.nextSubject(), oneOf(s.dice, shortTerm, shortTerm, 0))
 	// It may then be a change to something that is about to end.
 	if s.chance(30) {
 		s.sendAndSettle(admin, s.withTerm(s.askAbout(a.subject), shortTerm))
@@ -103,9 +104,23 @@ func (s *scenario) loseAnswerThenEnd() bool {
 	return s.heal()
 }
 
+// expireInDoubt does in a row what it takes for something that was never held to be overdue, which chance alone seldom does.
+func (s *scenario) expireInDoubt() bool {
+	s.subject = subject{oracle.RoleAssignment, subscriptions[1], s.IntN(3)}
+	a := s.startAfresh(s.subject, shortTerm)
+	s.loseAnswer()
+	s.addFault(oneOf(s.dice, refusals...), http.MethodDelete, untilHealed)
+	s.sendAndSettle(admin, a)
+	s.pause()
+	time.Sleep(lateBy)
+	s.look()
+	s.outwaitTerms()
+	return s.heal()
+}
+
 // expireWhileDeletesFail sometimes has a second request for the thing stuck or paused as well.
 func (s *scenario) expireWhileDeletesFail() bool {
-	a := s.startAfresh(shortTerm)
+	a := s.startAfresh(s.nextSubject(), shortTerm)
 	s.addFault(oneOf(s.dice, refusals...), http.MethodDelete, untilHealed)
 	s.sendAndSettle(admin, a)
 	if s.chance(60) {
@@ -120,7 +135,7 @@ func (s *scenario) expireWhileDeletesFail() bool {
 
 // offboardMidway offboards while a request or a rollout is paused, is refused by ARM, or has a write on its way.
 func (s *scenario) offboardMidway() bool {
-	a := s.startAfresh(oneOf(s.dice, 0, longTerm))
+	a := s.startAfresh(s.nextSubject(), oneOf(s.dice, 0, longTerm))
 	switch s.IntN(3) {
 	case 0:
 		s.pause()
@@ -144,7 +159,7 @@ func (s *scenario) offboardMidway() bool {
 
 // offboardThenRetry retries what failed part of the way, most times after an offboarding.
 func (s *scenario) offboardThenRetry() bool {
-	a := s.startAfresh(oneOf(s.dice, 0, shortTerm))
+	a := s.startAfresh(s.nextSubject(), oneOf(s.dice, 0, shortTerm))
 	s.refuseWrite()
 	s.sendAndSettle(s.callerFor(a), a)
 	s.rig.Sim.ClearFaults()
@@ -158,7 +173,7 @@ func (s *scenario) offboardThenRetry() bool {
 
 // offboardThenRepair has a repair plan again what, most times, is by or for someone who has been offboarded since.
 func (s *scenario) offboardThenRepair() bool {
-	a := s.startAfresh(0)
+	a := s.startAfresh(s.nextSubject(), 0)
 	a.Repair, a.body["onDrift"] = true, "repair"
 	s.sendAndSettle(s.callerFor(a), s.register(a))
 	s.awaitConfirmation()
