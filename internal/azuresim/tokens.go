@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -89,12 +90,15 @@ func newKey() jose.JSONWebKey {
 	return jose.JSONWebKey{Key: key, KeyID: rand.Text(), Algorithm: string(jose.RS256), Use: "sig"}
 }
 
+// firstKey is shared by the simulators of one process, since making a key takes longer than starting one.
+var firstKey = sync.OnceValue(newKey)
+
 // signingKeys returns the keys, newest first.
 func (e *entra) signingKeys() []jose.JSONWebKey {
 	e.keysMu.Lock()
 	defer e.keysMu.Unlock()
 	if e.keys == nil {
-		e.keys = []jose.JSONWebKey{newKey()}
+		e.keys = []jose.JSONWebKey{firstKey()}
 	}
 	return e.keys
 }

@@ -30,6 +30,8 @@ var loadRouter = sync.OnceValues(func() (routers.Router, error) {
 	if err != nil {
 		return nil, err
 	}
+	// For 3.1 the library compiles a schema anew for every answer, which would take most of the tests' time.
+	doc.OpenAPI = "3.0.3"
 	return gorillamux.NewRouter(doc)
 })
 

@@ -61,13 +61,42 @@ func Main(m *testing.M) {
 // when the test ends, even if connections to it are still open.
 func Database(t testing.TB) string {
 	t.Helper()
+	return copyOf(t, "template1")
+}
+
+// Prepared returns a function like Database, whose databases are copies of one that prepare has filled once.
+func Prepared(prepare func(t testing.TB, url string)) func(testing.TB) string {
+	var once sync.Once
+	var template string
+	return func(t testing.TB) string {
+		t.Helper()
+		once.Do(func() {
+			template = create(t, "template1")
+			prepare(t, urlOf(t, template))
+		})
+		return copyOf(t, template)
+	}
+}
+
+func copyOf(t testing.TB, template string) string {
+	t.Helper()
+	name := create(t, template)
+	t.Cleanup(func() { execute(t, "DROP DATABASE "+name+" WITH (FORCE)") })
+	return urlOf(t, name)
+}
+
+func create(t testing.TB, template string) string {
+	t.Helper()
 	require.True(t, underMain, "this package's TestMain must call pgtest.Main")
 	require.NoError(t, start())
 
 	name := fmt.Sprintf("test_%d", databases.Add(1))
-	execute(t, "CREATE DATABASE "+name)
-	t.Cleanup(func() { execute(t, "DROP DATABASE "+name+" WITH (FORCE)") })
+	execute(t, "CREATE DATABASE "+name+" TEMPLATE "+template)
+	return name
+}
 
+func urlOf(t testing.TB, name string) string {
+	t.Helper()
 	u, err := url.Parse(server.URL())
 	require.NoError(t, err)
 	u.Path = name

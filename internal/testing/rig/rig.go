@@ -6,12 +6,16 @@ package rig
 
 import (
 	"encoding/json"
+	"errors"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/app"
@@ -19,6 +23,7 @@ import (
 	"github.com/tenantry/tenantry/internal/azuresim"
 	"github.com/tenantry/tenantry/internal/config"
 	"github.com/tenantry/tenantry/internal/sandbox"
+	"github.com/tenantry/tenantry/internal/store"
 	"github.com/tenantry/tenantry/internal/testing/conform"
 	"github.com/tenantry/tenantry/internal/testing/pgtest"
 	"github.com/tenantry/tenantry/internal/testing/shared"
@@ -36,11 +41,23 @@ type Rig struct {
 // Option changes how a rig starts.
 type Option func(*sandbox.Options)
 
+// migrated spares each test the migrations. Its database belongs to no installation yet.
+var migrated = pgtest.Prepared(func(t testing.TB, url string) {
+	t.Helper()
+	db, err := store.Open(t.Context(), store.Options{URL: url, InstallationID: uuid.New(), Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	db.Close()
+	conn, err := pgx.Connect(t.Context(), url)
+	require.NoError(t, err)
+	_, err = conn.Exec(t.Context(), "DELETE FROM installation")
+	require.NoError(t, errors.Join(err, conn.Close(t.Context())))
+})
+
 // Start returns a running rig, which stops with the test. Its log is shown if the test fails.
 func Start(t *testing.T, options ...Option) *Rig {
 	t.Helper()
 	log := &logBuffer{}
-	opts := sandbox.Options{Dir: t.TempDir(), DatabaseURL: pgtest.Database(t), Options: app.Options{LogWriter: log}}
+	opts := sandbox.Options{Dir: t.TempDir(), DatabaseURL: migrated(t), Options: app.Options{LogWriter: log}}
 	for _, option := range options {
 		option(&opts)
 	}
