@@ -110,26 +110,15 @@ func Start(l Ledger, r *Request) bool {
 // LeaveLines gives up the request's places, and wakes those who are then first.
 func LeaveLines(l Ledger, r *Request) {
 	for _, id := range r.Lines {
-		leaveLine(l, r, l.Assignment(id))
-	}
-	r.Lines = nil
-}
-
-// LeaveLine gives up the request's place for one assignment, if it has one.
-func LeaveLine(l Ledger, r *Request, a *Assignment) {
-	if slices.Contains(r.Lines, a.ID) {
-		leaveLine(l, r, a)
-		r.Lines = without(r.Lines, a.ID)
-	}
-}
-
-func leaveLine(l Ledger, r *Request, a *Assignment) {
-	wasFirst := a.Line[0] == r.ID
-	if a.Line = without(a.Line, r.ID); wasFirst && len(a.Line) > 0 {
-		if next := l.Request(a.Line[0]); next.Status == api.RequestStatusQueued {
-			l.Wake(next)
+		a := l.Assignment(id)
+		wasFirst := a.Line[0] == r.ID
+		if a.Line = without(a.Line, r.ID); wasFirst && len(a.Line) > 0 {
+			if next := l.Request(a.Line[0]); next.Status == api.RequestStatusQueued {
+				l.Wake(next)
+			}
 		}
 	}
+	r.Lines = nil
 }
 
 // moveFollowers lets on those who waited for r to get its place in line, or to end.

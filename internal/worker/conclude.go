@@ -109,8 +109,11 @@ func (t *task) awaitsLaterRead(l governance.Ledger, r *governance.Request, a *go
 		governance.EndUnanswered(l, a)
 		return false
 	}
-	governance.LeaveLine(l, r, a)
 	r.Progress[t.position].Status = api.StepStatusRunning
+	// A later request need not wait for the read, unless steps are left that would take away what it builds on.
+	if r.Done() == len(r.Progress)-1 {
+		governance.LeaveLines(l, r)
+	}
 	t.wait(l, r, delay{
 		reason: waitLaterRead, after: max(a.Unanswered.Until.Sub(l.Now()), shortestWait),
 		detail: "It has been deleted. An earlier write got no answer and may still land, so Azure is read once more.",

@@ -145,3 +145,16 @@ func TestAnExpiryLeavesTheOfferOfADelegationThatIsStillBeingTried(t *testing.T) 
 	untilStatus(r, request.AssignmentID, api.AssignmentStatusRemoved)
 	require.Equal(t, before, delegations())
 }
+
+func TestADelegationAskedForAgainKeepsItsOfferThroughARemovalsLaterRead(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, rig.Doubt(3*time.Second))
+	r.Sim.AddFault(azuresim.Fault{Method: http.MethodPut, URLContains: string(armid.RegistrationAssignment), Drop: true})
+	first := r.Admin.Submit(delegationTo())
+	rig.Eventually(t, "it has been tried", func() bool { return len(r.Writes()) > 1 })
+	removal, again := r.Admin.Submit(rig.Remove(first)), r.Admin.Submit(delegationTo())
+
+	r.Admin.Succeeded(r.Admin.Wait(removal.ID))
+	require.NotEmpty(t, offerOf(r, r.Admin.Succeeded(r.Admin.Wait(again.ID))))
+	require.Equal(t, api.AssignmentStatusActive, r.Admin.Assignment(again.AssignmentID).Status)
+}
