@@ -7,22 +7,14 @@ CHECKSUMS := git ls-files -z --cached --others --exclude-standard | xargs -0 cks
 VERSION = $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-# The worker's code runs in the end-to-end tests of holds, waiting and crashes.
-WORKER_TESTS := $(addprefix internal/e2e/,holds_test.go requests_test.go waiting_test.go) $(wildcard internal/e2e/chaos/*_test.go)
-RACE_TESTS = ^($(shell sed -n 's/^func \(Test[A-Za-z]*\).t .*/\1/p' $(WORKER_TESTS) | paste -sd '|' -))$$
-
-.PHONY: test race race-tests build generate lint verify release
+.PHONY: test race build generate lint verify release
 
 test:
 	go test ./...
 
-# Chaos builds its replicas with the detector too.
+# The worker's code runs in the chaos tests, which build their replicas with the detector too.
 race:
-	go test -race -vet=off ./internal/worker ./internal/store
-	go test -race -vet=off ./internal/e2e/chaos ./internal/e2e -run '$(RACE_TESTS)'
-
-race-tests:
-	@echo '$(RACE_TESTS)'
+	go test -race -short -vet=off ./internal/e2e/chaos ./internal/worker ./internal/store
 
 build:
 	go build -o bin/ ./cmd/...

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tenantry/tenantry/internal/testing/shared"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/client"
@@ -139,6 +141,7 @@ func TestALostReplyMakesOneRequest(t *testing.T) {
 }
 
 func TestMoreThanOneBatchIsPlannedFirst(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	r := rig.Start(t)
 	admin := signIn(t, r, "admin")

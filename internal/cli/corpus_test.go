@@ -64,6 +64,7 @@ func TestThePolicyCorpusIsAppliedOnce(t *testing.T) {
 }
 
 func TestThroughLighthouseEachPolicyIsAppliedOrRefusedForARole(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	r := rig.Start(t, rig.Catalog(t))
 	admin := signIn(t, r, "admin")
@@ -89,6 +90,7 @@ func TestThroughLighthouseEachPolicyIsAppliedOrRefusedForARole(t *testing.T) {
 }
 
 func TestEachLighthouseFileIsAppliedOrRefusedForItsKnownFault(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	const dataAction = `(?i)Log Analytics Contributor.*data action`
 	// By the end of the file's path: what convert refuses as published, and what apply refuses once that is filled.

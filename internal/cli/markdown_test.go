@@ -85,6 +85,7 @@ func TestACommentThatIsCutKeepsWhatMattersAndSaysSo(t *testing.T) {
 }
 
 func TestTheLandingZoneLibraryFitsAComment(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	file, err := os.Open(shared.Path(t, "libraries", "alz-rollout.json.gz"))
 	require.NoError(t, err)

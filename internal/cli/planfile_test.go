@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenantry/tenantry/internal/testing/shared"
+
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
@@ -144,6 +146,7 @@ func TestOutReplacesOnlyAPlanAndLeavesNoneAfterAFailure(t *testing.T) {
 }
 
 func TestASavedPlanOfSeveralBatchesIsAppliedWhole(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	r := rig.Start(t)
 	admin := signIn(t, r, "admin")

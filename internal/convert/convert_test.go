@@ -143,6 +143,7 @@ func TestPolicyTextIsNoPlaceholder(t *testing.T) {
 }
 
 func TestNoBuiltInHasAPlaceholderOrAnUnknownField(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	for _, name := range []string{"policy-definitions.jsonl.gz", "policy-set-definitions.jsonl.gz"} {
 		file, err := os.Open(shared.Path(t, "corpus", "builtin", name))

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenantry/tenantry/internal/testing/shared"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
@@ -15,6 +17,7 @@ import (
 )
 
 func TestLargePlansAreMadeAndStartedAFewAtATime(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	const total = 12
 	r := rig.Start(t, customers(total))

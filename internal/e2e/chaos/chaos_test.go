@@ -19,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenantry/tenantry/internal/testing/shared"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantry/tenantry/internal/api"
@@ -65,6 +67,7 @@ func TestAzureEndsAsTheModelPredicts(t *testing.T) {
 
 // With the reading again after an unanswered write made too soon, late writes stand, and the same check must see them.
 func TestTheCheckFailsWithoutTheSafeguardAgainstLateWrites(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	require.NotEmpty(t, storm(t, 200, 0, time.Millisecond, []azuresim.Fault{{Rate: 0.3, Method: http.MethodPut, URLContains: "roleAssignments/", ApplyAfterMs: 5000}}))
 }

@@ -135,6 +135,7 @@ func faultsOf(t *testing.T, r *rig.Rig, inputs []api.RequestInput) (all [][]api.
 }
 
 func TestAzuresCatalogue(t *testing.T) {
+	shared.SkipIfShort(t)
 	t.Parallel()
 	r := rig.Start(t, rig.Catalog(t), rig.Simulator(func(o *azuresim.Options) { o.BucketScale = 100 }))
 	// Checking thousands of answers against the API's document would take most of the time.

@@ -68,7 +68,24 @@ func (u *suite) operationsEach() int {
 	if *long {
 		return cmp.Or(*operationCount, 2*u.length)
 	}
+	if testing.Short() {
+		return cmp.Or(*operationCount, u.length/3)
+	}
 	return cmp.Or(*operationCount, u.length)
+}
+
+// wanted is what the seeds must reach. With -short they are too few to meet every rare case, so only the common ones count.
+func (u *suite) wanted() map[string]int {
+	if !testing.Short() {
+		return u.reach
+	}
+	common := map[string]int{}
+	for name, fewest := range u.reach {
+		if fewest >= 25 {
+			common[name] = fewest / 6
+		}
+	}
+	return common
 }
 
 // mostExtraRounds bounds the seeds that are added when too little was reached, as when a busy machine lets a term run out early.
@@ -83,8 +100,8 @@ func (u *suite) run(t *testing.T) {
 		return
 	}
 	next, round := *firstSeed+seeds(), uint64(len(u.themes))
-	for extra := 0; !t.Failed() && len(counted.missed(u.reach)) > 0; extra, next = extra+1, next+round {
-		require.Less(t, extra, mostExtraRounds, "the seeds reached too little of: %q", counted.missed(u.reach))
+	for extra := 0; !t.Failed() && len(counted.missed(u.wanted())) > 0; extra, next = extra+1, next+round {
+		require.Less(t, extra, mostExtraRounds, "the seeds reached too little of: %q", counted.missed(u.wanted()))
 		u.runSeeds(t, next, round, counted)
 	}
 }

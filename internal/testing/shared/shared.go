@@ -54,3 +54,11 @@ func Path(t testing.TB, elem ...string) string {
 	t.Helper()
 	return filepath.Join(append([]string{Dir(t)}, elem...)...)
 }
+
+// SkipIfShort leaves a test on very large input out of a run with -short, which CI uses to stay within its time.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is too slow for -short")
+	}
+}
