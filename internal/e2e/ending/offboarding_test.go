@@ -87,7 +87,7 @@ func TestARepairDoesNotGrantToAnOffboardedPrincipal(t *testing.T) {
 	seeThrough(r.Admin, offboard(r.Admin, leaver))
 
 	kept := rig.List[api.Assignment](r.Admin, "/v1/assignments?principalId="+stayer.String())[0]
-	rig.Eventually(t, "it is confirmed", func() bool { return !r.Admin.Assignment(kept.ID).ConfirmedAt.IsZero() })
+	r.AwaitConfirmation()
 	r.Sim.Remove(kept.AzureID)
 	r.Admin.Do(http.MethodPost, tailspin.Path()+"/sweep", nil)
 	rig.Eventually(t, "the other role is repaired", func() bool { return len(r.RolesOf(stayer)) == 1 })

@@ -122,8 +122,8 @@ func TestAPlanThatCannotReadAzureIsRefusedNotGuessed(t *testing.T) {
 func TestANewGrantCostsOneWriteAndARepeatNone(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t)
-	first := r.Admin.Apply(reader()) // fills the caches of subscriptions and roles
-	rig.Eventually(t, "it is confirmed", func() bool { return !r.Admin.Assignment(first.AssignmentID).ConfirmedAt.IsZero() })
+	r.Admin.Apply(reader()) // fills the caches of subscriptions and roles
+	r.AwaitConfirmation()
 	r.Sim.ClearCalls()
 	input := reader()
 	made := r.Admin.Apply(input)

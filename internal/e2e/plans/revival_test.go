@@ -18,7 +18,7 @@ func heldForGood(t *testing.T, r *rig.Rig) (short api.RequestInput, id string) {
 	t.Helper()
 	short = reader()
 	made := r.Admin.Apply(short)
-	rig.Eventually(t, "it is confirmed", func() bool { return !r.Admin.Assignment(made.AssignmentID).ConfirmedAt.IsZero() })
+	r.AwaitConfirmation()
 	short.ExpiresIn = "PT1H"
 	return short, made.Plan.Steps[0].AzureID
 }
@@ -64,7 +64,7 @@ func TestARepeatThatUndoesAHardeningInAzureIsPrivileged(t *testing.T) {
 	input := tagPolicy("project")
 	input.PolicyAssignment.EnforcementMode = api.PolicyAssignmentEnforcementModeDoNotEnforce
 	made := narrow.Apply(input)
-	rig.Eventually(t, "it is confirmed", func() bool { return !r.Admin.Assignment(made.AssignmentID).ConfirmedAt.IsZero() })
+	r.AwaitConfirmation()
 	r.Plant(strings.Replace(string(r.Object(armid.PolicyAssignment, made.Plan.Steps[0].AzureID)), "DoNotEnforce", "Default", 1))
 
 	narrow.Post(input).Problem(http.StatusForbidden, "Forbidden")
